@@ -1,0 +1,1 @@
+"""The data and evaluation core that `fsa` and `pcaseg` share."""

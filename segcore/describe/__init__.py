@@ -1,0 +1,1 @@
+"""Describe a photo's pixels, and weigh what the descriptions say about the class."""

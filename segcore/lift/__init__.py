@@ -1,0 +1,1 @@
+"""Lift a result from the canvas back to the photo."""

@@ -1,0 +1,1 @@
+"""What both models are built on: the estimator, its records, the graph cut and parallel work."""

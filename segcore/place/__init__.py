@@ -1,0 +1,1 @@
+"""Find each photo's object and place it on the common canvas."""

@@ -1,0 +1,1 @@
+"""Read photos, masks, boxes, labels and data sets."""

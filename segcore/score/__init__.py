@@ -1,0 +1,1 @@
+"""Score, compare and classify results."""

@@ -1,0 +1,1 @@
+"""Write run folders and model files."""
