@@ -1,0 +1,149 @@
+"""Exact minimum cuts on pixel grids, and the contrast-sensitive weights that they usually take."""
+
+import math
+
+import numpy as np
+
+from segcore.errors import InputError
+from segcore.model import cut_flow
+from segcore.model.jit import kernel
+
+STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
+"""``weights[d, y, x]`` joins (y, x) to (y, x) + ``STEPS[d]``. A 4-connected grid has the first two."""
+
+_STEPS = np.array(STEPS)
+
+
+def edge_weights(
+    lab: np.ndarray, strength: float, connectivity: int = 8, valid: np.ndarray | None = None
+) -> np.ndarray:
+    """Weights that make a boundary cheap where the colour changes.
+
+    Neighbours whose colours are c apart get ``strength * exp(-c² / (2 * mean(c²))) / distance``.
+
+    Parameters
+    ----------
+    lab : (height, width, n_channels)
+    valid : (height, width) bool, optional
+        Only pairs of valid pixels are looked at. The others get 0.
+
+    Returns
+    -------
+    (connectivity / 2, height, width) float32, laid out as `STEPS` says.
+    """
+    if connectivity not in (4, 8):
+        raise InputError(f"connectivity must be 4 or 8, not {connectivity!r}.")
+    if not 0 <= strength < math.inf:
+        raise InputError(f"The edge strength must be finite and at least 0, not {strength!r}.")
+    if np.ndim(lab) != 3:
+        raise InputError(f"Colours must have shape (height, width, n_channels), not {np.shape(lab)}.")
+    lab = _plain(lab, np.float32)
+    valid = _validity(valid, lab.shape[:2])
+    weights = np.zeros((connectivity // 2, *valid.shape), np.float32)
+    contrasts = np.empty((len(weights), np.count_nonzero(valid)), np.float32)
+    mean_contrast = _gather_contrasts(lab, valid, contrasts)
+    if not math.isfinite(mean_contrast):
+        raise InputError("Colours must be finite: found NaN or infinity.")
+    contrasts *= -0.5 / max(mean_contrast, 1e-12)
+    np.exp(contrasts, out=contrasts)
+    _scatter_weights(contrasts, valid, float(strength), weights)
+    return weights
+
+
+class GridCut:
+    """A grid with fixed edge weights, to be cut for one set of unary terms after another.
+
+    Each cut starts from the flow of the last (Kohli and Torr, 2005). The flow is held in integers, so it
+    gathers no rounding error, and a warm cut equals a cold one bit for bit. An instance serves one thread.
+
+    Parameters
+    ----------
+    weights : (2 or 4, height, width)
+        The cost of giving neighbours different labels, laid out as `STEPS` says.
+    valid : (height, width) bool, optional
+        Other pixels drop out with their edges. Their weights and odds are never read.
+    """
+
+    def __init__(self, weights: np.ndarray, valid: np.ndarray | None = None) -> None:
+        if np.ndim(weights) != 3 or len(weights) not in (2, 4):
+            raise InputError(
+                f"Edge weights must have shape (2 or 4, height, width), not {np.shape(weights)}."
+            )
+        weights = _plain_floats(weights)
+        self._valid = _validity(valid, weights.shape[1:]).copy()
+        largest = cut_flow.largest_weight(weights, self._valid, _STEPS)
+        if not math.isfinite(largest):
+            raise InputError("Edge weights must be finite and at least 0: found NaN, infinity or a negative.")
+        self._scale = cut_flow.scale_for(largest)
+        self._network = cut_flow.empty_network(_STEPS[: len(weights)], *self._valid.shape)
+        cut_flow.set_edges(self._network, weights, self._valid, _STEPS, self._scale)
+
+    def solve(self, odds: np.ndarray) -> np.ndarray:
+        """Minimise the weight of the cut edges minus the sum of `odds` (height, width) over the figure.
+
+        Returns the figure, (height, width) bool. Of several best figures, it is the smallest.
+        """
+        if np.shape(odds) != self._valid.shape:
+            raise InputError(
+                f"The odds must have the grid's shape {self._valid.shape}, not {np.shape(odds)}."
+            )
+        if not cut_flow.set_odds(
+            self._network, _plain_floats(odds).ravel(), self._valid.ravel(), self._scale
+        ):
+            raise InputError(
+                "The odds must be finite: found NaN or infinity. Use a large number to fix a label."
+            )
+        return cut_flow.source_side(self._network).reshape(self._valid.shape)
+
+
+def _plain(array: np.ndarray, dtype: type) -> np.ndarray:
+    """Contiguous and writable, since numba would compile again for any other kind of array."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()
+
+
+def _plain_floats(array: np.ndarray) -> np.ndarray:
+    return _plain(array, np.float32 if np.asarray(array).dtype == np.float32 else np.float64)
+
+
+def _validity(valid: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    if valid is None:
+        return np.ones(shape, bool)
+    if np.shape(valid) != shape:
+        raise InputError(f"The validity mask must have the grid's shape {shape}, not {np.shape(valid)}.")
+    return _plain(valid, bool)
+
+
+@kernel
+def _gather_contrasts(lab: np.ndarray, valid: np.ndarray, contrasts: np.ndarray) -> float:
+    """Fill each valid pixel's squared colour differences, infinite with no neighbour. Returns their mean."""
+    height, width, n_channels = lab.shape
+    total, n_pairs, index = 0.0, 0, 0
+    for y in range(height):
+        for x in range(width):
+            if not valid[y, x]:
+                continue
+            for d in range(len(contrasts)):
+                v, u = y + _STEPS[d, 0], x + _STEPS[d, 1]
+                contrast = np.float32(np.inf)
+                if v < height and 0 <= u < width and valid[v, u]:
+                    contrast = np.float32(0)
+                    for c in range(n_channels):
+                        difference = lab[y, x, c] - lab[v, u, c]
+                        contrast += difference * difference
+                    total += contrast
+                    n_pairs += 1
+                contrasts[d, index] = contrast
+            index += 1
+    return total / max(n_pairs, 1)
+
+
+@kernel
+def _scatter_weights(likeness: np.ndarray, valid: np.ndarray, strength: float, weights: np.ndarray) -> None:
+    index = 0
+    for y in range(valid.shape[0]):
+        for x in range(valid.shape[1]):
+            if valid[y, x]:
+                for d in range(len(weights)):
+                    weights[d, y, x] = likeness[d, index] * (strength if d < 2 else strength * math.sqrt(0.5))
+                index += 1
