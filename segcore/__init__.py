@@ -1,1 +1,19 @@
 """The data and evaluation core that `fsa` and `pcaseg` share."""
+
+from segcore._lazy import lazy_exports
+
+_HOMES = {
+    "InputError": "segcore.errors",
+    "Placement": "segcore.place.placement",
+    "Segmentation": "segcore.model.records",
+    "load_boxes": "segcore.read.tables",
+    "load_caltech": "segcore.read.datasets",
+    "load_horses": "segcore.read.datasets",
+    "load_images": "segcore.read.photos",
+    "load_labels": "segcore.read.tables",
+    "load_masks": "segcore.read.masks",
+    "load_people": "segcore.read.datasets",
+    "make_cars": "segcore.read.cars",
+}
+__all__ = list(_HOMES)
+__getattr__ = lazy_exports(__name__, _HOMES)

@@ -1,0 +1,83 @@
+"""Lab colour, and what one photo's own colours say about its figure."""
+
+import numpy as np
+
+from segcore.model.jit import kernel
+
+_LEVELS = np.arange(256) / 255
+_LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92).astype(np.float32)
+_XYZ = np.array([[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]])
+_N_STEPS = 1 << 14
+_XYZ_STEPS = (_XYZ / _XYZ.sum(axis=1, keepdims=True) * _N_STEPS).astype(np.float32)
+_STEPS = np.arange(_N_STEPS + 1) / _N_STEPS
+_CUBE_ROOT = np.where(_STEPS > 0.008856, np.cbrt(_STEPS), 7.787 * _STEPS + 16 / 116).astype(np.float32)
+
+N_LIGHT, N_CHROMA = 24, 17
+"""Histogram bins along L, and along each of a and b."""
+_CHROMA = np.arange(-128, 129)
+_CHROMA_BIN = np.rint(N_CHROMA // 2 + 3.2 * np.arcsinh(_CHROMA / 9)).clip(0, N_CHROMA - 1).astype(np.int32)
+
+
+def to_lab(rgb: np.ndarray) -> np.ndarray:
+    """CIE Lab (D65) of uint8 sRGB (..., 3), as float32."""
+    pixels = np.require(rgb, np.uint8, "CW").reshape(-1, 3)
+    return _to_lab(pixels, _LINEAR, _XYZ_STEPS, _CUBE_ROOT).reshape(rgb.shape)
+
+
+def colour_bins(lab: np.ndarray) -> np.ndarray:
+    """The histogram bin of each Lab colour (..., 3). Bins are narrowest near grey, where most colours are."""
+    return _colour_bins(np.ascontiguousarray(lab, np.float32).reshape(-1, 3), _CHROMA_BIN).reshape(lab.shape[:-1])
+
+
+def colour_odds(bins: np.ndarray, figure: np.ndarray, ground: np.ndarray, floor: float = 0.02) -> np.ndarray:
+    """log p(colour | figure) - log p(colour | ground) for each bin, from smoothed histograms.
+
+    `figure` and `ground` weigh the pixels of `bins`. Each histogram takes a share `floor` of the other, which
+    bounds the odds. Index the result with bins.
+    """
+    weights = (np.ascontiguousarray(weight, np.float32).ravel() for weight in (figure, ground))
+    inside, outside = (_histogram(bins.ravel(), weight) + np.float32(1e-6) for weight in weights)
+    return np.log((inside + floor * outside) / (outside + floor * inside))
+
+
+@kernel(fastmath={"contract"})
+def _to_lab(rgb: np.ndarray, linear: np.ndarray, xyz: np.ndarray, cube_root: np.ndarray) -> np.ndarray:
+    lab = np.empty((len(rgb), 3), np.float32)
+    half = np.float32(0.5)
+    for i in range(len(rgb)):
+        r, g, b = linear[rgb[i, 0]], linear[rgb[i, 1]], linear[rgb[i, 2]]
+        x = cube_root[np.uint32(xyz[0, 0] * r + xyz[0, 1] * g + xyz[0, 2] * b + half)]
+        y = cube_root[np.uint32(xyz[1, 0] * r + xyz[1, 1] * g + xyz[1, 2] * b + half)]
+        z = cube_root[np.uint32(xyz[2, 0] * r + xyz[2, 1] * g + xyz[2, 2] * b + half)]
+        lab[i, 0] = np.float32(116) * y - np.float32(16)
+        lab[i, 1] = np.float32(500) * (x - y)
+        lab[i, 2] = np.float32(200) * (y - z)
+    return lab
+
+
+@kernel
+def _colour_bins(lab: np.ndarray, chroma_bin: np.ndarray) -> np.ndarray:
+    bins = np.empty(len(lab), np.uint16)
+    for i in range(len(lab)):
+        light = min(max(int(lab[i, 0] * (N_LIGHT / 100)), 0), N_LIGHT - 1)
+        a, b = chroma_bin[np.uint32(lab[i, 1] + 128.5)], chroma_bin[np.uint32(lab[i, 2] + 128.5)]
+        bins[i] = (light * N_CHROMA + a) * N_CHROMA + b
+    return bins
+
+
+@kernel
+def _histogram(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Normalised, and smoothed by (1, 4, 1) along each axis. The outermost bins of a and b are all but unused."""
+    n_bins, pad = N_LIGHT * N_CHROMA**2, N_CHROMA**2
+    counts, smooth = np.zeros(n_bins + 2 * pad, np.float32), np.zeros(n_bins + 2 * pad, np.float32)
+    total = 1e-9
+    for i in range(len(bins)):
+        counts[pad + bins[i]] += weights[i]
+        total += weights[i]
+    share = np.float32(1 / (6 * total ** (1 / 3)))
+    for stride in (1, N_CHROMA, pad):
+        before, here, after, out = counts[pad - stride :], counts[pad:], counts[pad + stride :], smooth[pad:]
+        for i in range(n_bins):
+            out[i] = share * (before[i] + np.float32(4) * here[i] + after[i])
+        counts, smooth = smooth, counts
+    return counts[pad : pad + n_bins]
