@@ -24,6 +24,8 @@ class Photo(ABC):
         The file, or None.
     """
 
+    __slots__ = ("name",)
+
     name: str
     path: Path | None = None
 

@@ -1,7 +1,7 @@
 """Scores of a predicted label map against the true one, from 0 to 1.
 
-0 is background, and pixels whose truth is `UNLABELLED` count for nothing. Except for `boundary_f`, the arrays may
-have any one shape, so the flattened pixels of many photos can be scored together.
+0 is background, and pixels whose truth is `UNLABELLED` count for nothing. Except for `boundary_f`, the
+arrays may have any one shape, so the flattened pixels of many photos can be scored together.
 """
 
 import numpy as np
@@ -49,7 +49,7 @@ def ari(predicted: np.ndarray, truth: np.ndarray) -> float:
 
 
 def boundary_f(predicted: np.ndarray, truth: np.ndarray, tolerance: float = 0.008) -> float:
-    """F-score of the figures' outlines, which match within `tolerance` of the diagonal, rounded up to a pixel."""
+    """F-score of the figures' outlines, which match within `tolerance` of the photo's diagonal."""
     predicted, truth = _same_shape(predicted, truth)
     known = ~ndimage.binary_dilation(truth == UNLABELLED)
     found, true = _outline(predicted > 0, known), _outline(truth > 0, known)
