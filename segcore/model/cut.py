@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from segcore.errors import InputError
-from segcore.model import cut_flow
+from segcore.model import cut_network
+from segcore.model.cut_flow import source_side
+from segcore.model.cut_network import STEPS
 from segcore.model.jit import kernel
-
-STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
-"""``weights[d, y, x]`` joins (y, x) to (y, x) + ``STEPS[d]``. A 4-connected grid has the first two."""
 
 _STEPS = np.array(STEPS)
 
@@ -40,13 +39,14 @@ def edge_weights(
     lab = _plain(lab, np.float32)
     valid = _validity(valid, lab.shape[:2])
     weights = np.zeros((connectivity // 2, *valid.shape), np.float32)
-    contrasts = np.empty((len(weights), np.count_nonzero(valid)), np.float32)
-    mean_contrast = _gather_contrasts(lab, valid, contrasts)
+    runs = _row_runs(valid)
+    contrasts = np.full((len(weights), np.count_nonzero(valid)), np.inf, np.float32)
+    mean_contrast = _gather_contrasts(lab, valid, runs, contrasts)
     if not math.isfinite(mean_contrast):
         raise InputError("Colours must be finite: found NaN or infinity.")
     contrasts *= -0.5 / max(mean_contrast, 1e-12)
     np.exp(contrasts, out=contrasts)
-    _scatter_weights(contrasts, valid, float(strength), weights)
+    _scatter_weights(contrasts, runs, float(strength), weights)
     return weights
 
 
@@ -70,30 +70,29 @@ class GridCut:
                 f"Edge weights must have shape (2 or 4, height, width), not {np.shape(weights)}."
             )
         weights = _plain_floats(weights)
-        self._valid = _validity(valid, weights.shape[1:]).copy()
-        largest = cut_flow.largest_weight(weights, self._valid, _STEPS)
+        valid = _validity(valid, weights.shape[1:])
+        self._shape = valid.shape
+        self._network = cut_network.empty_network(valid, len(weights))
+        peaks = np.zeros(valid.shape[1])
+        cut_network.find_peaks(self._network, weights, valid, peaks)
+        largest = peaks.max(initial=0)
         if not math.isfinite(largest):
             raise InputError("Edge weights must be finite and at least 0: found NaN, infinity or a negative.")
-        self._scale = cut_flow.scale_for(largest)
-        self._network = cut_flow.empty_network(_STEPS[: len(weights)], *self._valid.shape)
-        cut_flow.set_edges(self._network, weights, self._valid, _STEPS, self._scale)
+        self._scale = cut_network.scale_for(largest)
+        cut_network.set_edges(self._network, weights, valid, self._scale)
 
     def solve(self, odds: np.ndarray) -> np.ndarray:
         """Minimise the weight of the cut edges minus the sum of `odds` (height, width) over the figure.
 
         Returns the figure, (height, width) bool. Of several best figures, it is the smallest.
         """
-        if np.shape(odds) != self._valid.shape:
-            raise InputError(
-                f"The odds must have the grid's shape {self._valid.shape}, not {np.shape(odds)}."
-            )
-        if not cut_flow.set_odds(
-            self._network, _plain_floats(odds).ravel(), self._valid.ravel(), self._scale
-        ):
+        if np.shape(odds) != self._shape:
+            raise InputError(f"The odds must have the grid's shape {self._shape}, not {np.shape(odds)}.")
+        if not cut_network.set_odds(self._network, _plain_floats(odds).ravel(), self._scale):
             raise InputError(
                 "The odds must be finite: found NaN or infinity. Use a large number to fix a label."
             )
-        return cut_flow.source_side(self._network).reshape(self._valid.shape)
+        return source_side(self._network).reshape(self._shape)
 
 
 def _plain(array: np.ndarray, dtype: type) -> np.ndarray:
@@ -114,36 +113,53 @@ def _validity(valid: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
     return _plain(valid, bool)
 
 
-@kernel
-def _gather_contrasts(lab: np.ndarray, valid: np.ndarray, contrasts: np.ndarray) -> float:
+def _row_runs(valid: np.ndarray) -> np.ndarray:
+    """Each stretch of valid pixels within a row, as (y, first x, last x + 1)."""
+    padded = np.zeros((len(valid), valid.shape[1] + 1), bool)
+    padded[:, :-1] = valid
+    y, x = np.divmod(cut_network.find_runs(padded), padded.shape[1])
+    return np.column_stack([y[:, 0], x])
+
+
+@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+def _gather_contrasts(lab: np.ndarray, valid: np.ndarray, runs: np.ndarray, contrasts: np.ndarray) -> float:
     """Fill each valid pixel's squared colour differences, infinite with no neighbour. Returns their mean."""
     height, width, n_channels = lab.shape
-    total, n_pairs, index = 0.0, 0, 0
-    for y in range(height):
-        for x in range(width):
-            if not valid[y, x]:
-                continue
-            for d in range(len(contrasts)):
-                v, u = y + _STEPS[d, 0], x + _STEPS[d, 1]
-                contrast = np.float32(np.inf)
-                if v < height and 0 <= u < width and valid[v, u]:
+    total, n_pairs = 0.0, 0
+    for d in range(len(contrasts)):
+        dy, dx, index = _STEPS[d, 0], _STEPS[d, 1], 0
+        for run in range(len(runs)):
+            y, first, last = runs[run]
+            start, stop = max(first, -dx), min(last, width - dx)
+            if y + dy < height:
+                near, far, out = (
+                    lab[y, start:stop],
+                    lab[y + dy, start + dx :],
+                    contrasts[d, index + start - first :],
+                )
+                is_linked = valid[y + dy, start + dx :]
+                for i in range(len(near)):
                     contrast = np.float32(0)
-                    for c in range(n_channels):
-                        difference = lab[y, x, c] - lab[v, u, c]
-                        contrast += difference * difference
-                    total += contrast
-                    n_pairs += 1
-                contrasts[d, index] = contrast
-            index += 1
+                    if n_channels == 3:  # a fixed count lets the loop over pixels vectorise
+                        for c in range(3):
+                            contrast += (near[i, c] - far[i, c]) * (near[i, c] - far[i, c])
+                    else:
+                        for c in range(n_channels):
+                            contrast += (near[i, c] - far[i, c]) * (near[i, c] - far[i, c])
+                    out[i] = contrast if is_linked[i] else np.inf
+                    total += contrast if is_linked[i] else 0
+                    n_pairs += is_linked[i]
+            index += last - first
     return total / max(n_pairs, 1)
 
 
-@kernel
-def _scatter_weights(likeness: np.ndarray, valid: np.ndarray, strength: float, weights: np.ndarray) -> None:
-    index = 0
-    for y in range(valid.shape[0]):
-        for x in range(valid.shape[1]):
-            if valid[y, x]:
-                for d in range(len(weights)):
-                    weights[d, y, x] = likeness[d, index] * (strength if d < 2 else strength * math.sqrt(0.5))
-                index += 1
+@kernel(_nrt=False)
+def _scatter_weights(likeness: np.ndarray, runs: np.ndarray, strength: float, weights: np.ndarray) -> None:
+    for d in range(len(weights)):
+        factor, index = np.float32(strength if d < 2 else strength * math.sqrt(0.5)), 0
+        for run in range(len(runs)):
+            y, first, last = runs[run]
+            source, target = likeness[d, index:], weights[d, y, first:last]
+            for i in range(len(target)):
+                target[i] = factor * source[i]
+            index += len(target)

@@ -88,6 +88,12 @@ def test_long_paths_through_weak_odds():
     np.testing.assert_array_equal(GridCut(weights).solve(odds), pymaxflow_cut(weights, valid, odds))
 
 
+def test_a_huge_weight_does_not_drown_small_ones():
+    weights = np.zeros((2, 1, 3))
+    weights[0, 0, :2] = 1e9, 1e-3
+    assert GridCut(weights).solve(np.array([[2e-2, -1e-2, -9e-4]])).all()
+
+
 def test_invalid_pixels_are_never_read_and_separate_their_neighbours():
     weights = np.full((2, 1, 3), np.nan)
     figure = GridCut(weights, np.array([[True, False, True]])).solve(np.array([[1, np.nan, -1]]))
