@@ -19,4 +19,4 @@ def _palette() -> np.ndarray:
 
 
 PALETTE = _palette()
-"""(256, 3) uint8, all different. Row l colours part l; the background is black and "not labelled" is white."""
+"""(256, 3) uint8, all different. Row l colours part l. The background is black, and 255 is white."""
