@@ -6,7 +6,7 @@ import numpy as np
 
 from segcore.errors import InputError
 from segcore.model import cut_network
-from segcore.model.cut_flow import source_side
+from segcore.model.cut_flow import empty_forest, source_side
 from segcore.model.cut_network import STEPS
 from segcore.model.jit import kernel
 
@@ -80,6 +80,7 @@ class GridCut:
             raise InputError("Edge weights must be finite and at least 0: found NaN, infinity or a negative.")
         self._scale = cut_network.scale_for(largest)
         cut_network.set_edges(self._network, weights, valid, self._scale)
+        self._forest = empty_forest(self._network)
 
     def solve(self, odds: np.ndarray) -> np.ndarray:
         """Minimise the weight of the cut edges minus the sum of `odds` (height, width) over the figure.
@@ -92,7 +93,7 @@ class GridCut:
             raise InputError(
                 "The odds must be finite: found NaN or infinity. Use a large number to fix a label."
             )
-        return source_side(self._network).reshape(self._shape)
+        return source_side(self._network, self._forest).reshape(self._shape)
 
 
 def _plain(array: np.ndarray, dtype: type) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Maximum flow by growing a search tree from each terminal (Boykov and Kolmogorov, 2004)."""
+"""Maximum flow by growing a search tree from each terminal (Boykov and Kolmogorov, 2004).
+
+When the terminal capacities change, the flow and the trees are kept and mended (Kohli and Torr, 2005).
+"""
 
 from typing import NamedTuple
 
@@ -15,7 +18,7 @@ _HUGE = 1 << 62
 _step = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-class _Forest(NamedTuple):
+class Forest(NamedTuple):
     tree: np.ndarray  # _FREE, _SOURCE or _SINK
     parent: np.ndarray  # a direction, _ROOT or _ORPHAN
     depth: np.ndarray  # steps to the root, as of the augmentation numbered `stamp`
@@ -24,36 +27,46 @@ class _Forest(NamedTuple):
     active: np.ndarray  # a ring of the nodes that may still have neighbours to claim
     orphans: np.ndarray  # a ring of the nodes that have lost their parent
     ends: np.ndarray  # the next places to read and write in `active`, then in `orphans`
+    clock: np.ndarray  # (1,): the number of the last augmentation, or 0 before the trees are planted
 
 
-def source_side(network: Network) -> np.ndarray:
-    """Complete the flow, and return which pixels the source still reaches, (n_pixels,) bool."""
+def empty_forest(network: Network) -> Forest:
     n_nodes = len(network.excess)
     tree, parent, is_active = np.zeros(n_nodes, np.int8), np.empty(n_nodes, np.uint8), np.zeros(n_nodes, bool)
     depth, stamp, active, orphans = np.empty((4, n_nodes), np.uint32)
-    ends = np.zeros(4, np.uint32)
-    _maximise_flow(network, _Forest(tree, parent, depth, stamp, is_active, active, orphans, ends))
-    return tree[network.margin : -network.margin] == _SOURCE
+    return Forest(
+        tree, parent, depth, stamp, is_active, active, orphans, np.zeros(4, np.uint32), np.zeros(1, np.int64)
+    )
+
+
+def source_side(network: Network, forest: Forest) -> np.ndarray:
+    """Complete the flow, and return which pixels the source still reaches, (n_pixels,) bool."""
+    _maximise_flow(network, forest)
+    return forest.tree[network.margin : -network.margin] == _SOURCE
 
 
 @kernel(_nrt=False)
-def _maximise_flow(network: Network, forest: _Forest) -> None:
-    _plant(network, forest)
-    clock = 0
-    while forest.ends[0] != forest.ends[1]:
-        node = _take(forest.active, forest.ends, 0)
-        while forest.tree[node] != _FREE:
-            d = _grow(network, forest, node)
-            if d < 0:
+def _maximise_flow(network: Network, forest: Forest) -> None:
+    clock = forest.clock[0] + 1
+    if not (1 < clock < 1 << 31 and _mend(network, forest)):
+        _plant(network, forest)
+        clock = 1
+    node, has_met = np.uint32(0), False
+    while True:
+        while forest.ends[2] != forest.ends[3]:
+            orphan = _take(forest.orphans, forest.ends, 2)
+            if forest.parent[orphan] == _ORPHAN:
+                _adopt(network, forest, orphan, clock)
+        if not has_met:
+            if forest.ends[0] == forest.ends[1]:
                 break
+            node = _take(forest.active, forest.ends, 0)
+        d = -1 if forest.tree[node] == _FREE else _grow(network, forest, node)
+        has_met = forest.is_active[node] = d >= 0
+        if has_met:
             clock += 1
-            if forest.tree[node] == _SOURCE:
-                _augment(network, forest, node, d)
-            else:
-                _augment(network, forest, _neighbour(network, node, d), d ^ 1)
-            while forest.ends[2] != forest.ends[3]:
-                _adopt(network, forest, _take(forest.orphans, forest.ends, 2), clock)
-        forest.is_active[node] = False
+            _augment(network, forest, node, d)
+    forest.clock[0] = clock
 
 
 @_step
@@ -75,14 +88,14 @@ def _take(ring: np.ndarray, ends: np.ndarray, which: int) -> int:
 
 
 @_step
-def _activate(forest: _Forest, node: int) -> None:
+def _activate(forest: Forest, node: int) -> None:
     if not forest.is_active[node]:
         forest.is_active[node] = True
         _put(forest.active, forest.ends, 0, node)
 
 
 @_step
-def _orphan(forest: _Forest, node: int) -> None:
+def _orphan(forest: Forest, node: int) -> None:
     forest.parent[node] = _ORPHAN
     _put(forest.orphans, forest.ends, 2, node)
 
@@ -96,8 +109,8 @@ def _room(network: Network, tree: int, node: int, d: int) -> int:
 
 
 @_step
-def _plant(network: Network, forest: _Forest) -> None:
-    """Make every node with excess a root. Only sources on a border, and sinks beside a free node, start active."""
+def _plant(network: Network, forest: Forest) -> None:
+    """Make a root of every node with excess. Sources on a border and sinks by a free node are active."""
     for run in range(len(network.runs)):
         start, stop = network.runs[run, 0] + network.margin, network.runs[run, 1] + network.margin
         excess, tree = network.excess[start:stop], forest.tree[start:]
@@ -106,6 +119,8 @@ def _plant(network: Network, forest: _Forest) -> None:
         forest.parent[start:stop] = _ROOT
         forest.depth[start:stop] = 0
         forest.stamp[start:stop] = 0
+        forest.is_active[start:stop] = False
+    n_active = 0
     for run in range(len(network.runs)):
         start, stop = network.runs[run, 0] + network.margin, network.runs[run, 1] + network.margin
         tree, on_border = forest.tree[start:stop], forest.is_active[start:]
@@ -114,15 +129,49 @@ def _plant(network: Network, forest: _Forest) -> None:
             for i in range(len(tree)):
                 on_border[i] |= (tree[i] == _SOURCE) & (other[i] != _SOURCE)
                 on_border[i] |= (tree[i] == _SINK) & (other[i] == _FREE)
-        n_active = np.int64(forest.ends[1])
         for i in range(len(tree)):
             forest.active[np.uint32(n_active)] = start + i
             n_active += on_border[i]
-        forest.ends[1] = n_active
+    forest.ends[:] = 0
+    forest.ends[1] = n_active
 
 
 @_step
-def _grow(network: Network, forest: _Forest, node: int) -> int:
+def _mend(network: Network, forest: Forest) -> bool:
+    """Make the roots agree with the excess again, unless so many differ that planting afresh is quicker."""
+    n_stale = 0
+    for run in range(len(network.runs)):
+        start, stop = network.runs[run, 0] + network.margin, network.runs[run, 1] + network.margin
+        excess, tree, parent = network.excess[start:stop], forest.tree[start:], forest.parent[start:]
+        is_stale = forest.is_active[start:]
+        for i in range(len(excess)):
+            is_stale[i] = (excess[i] > 0) - (excess[i] < 0) != tree[i] * (parent[i] == _ROOT)
+        for i in range(len(excess)):
+            if is_stale[i]:
+                forest.active[n_stale] = start + i
+                n_stale += 1
+    if n_stale > len(network.odds) // 8:
+        return False
+    forest.ends[:] = 0
+    forest.ends[1] = n_stale
+    for i in range(n_stale):
+        _reroot(network, forest, forest.active[i])
+    return True
+
+
+@_step
+def _reroot(network: Network, forest: Forest, node: int) -> None:
+    tree = (network.excess[node] > 0) - (network.excess[node] < 0)
+    if tree == _FREE:
+        _orphan(forest, node)
+        return
+    if forest.tree[node] == -tree:
+        _release(network, forest, node)
+    forest.tree[node], forest.parent[node], forest.depth[node] = tree, _ROOT, 0
+
+
+@_step
+def _grow(network: Network, forest: Forest, node: int) -> int:
     """Claim free neighbours. Returns the direction in which the other tree is met, or -1."""
     tree = forest.tree[node]
     for d in range(len(network.offsets)):
@@ -140,9 +189,11 @@ def _grow(network: Network, forest: _Forest, node: int) -> int:
 
 
 @_step
-def _augment(network: Network, forest: _Forest, tail: int, d: int) -> None:
-    """Saturate the path from the source through `tail` and its neighbour to the sink."""
-    head = _neighbour(network, tail, d)
+def _augment(network: Network, forest: Forest, node: int, d: int) -> None:
+    """Saturate the path from the source to the sink that joins `node` to its neighbour."""
+    tail, head = node, _neighbour(network, node, d)
+    if forest.tree[node] == _SINK:
+        tail, head, d = head, tail, d ^ 1
     flow = min(
         network.residual[tail, d], _bottleneck(network, forest, tail), _bottleneck(network, forest, head)
     )
@@ -153,7 +204,7 @@ def _augment(network: Network, forest: _Forest, tail: int, d: int) -> None:
 
 
 @_step
-def _bottleneck(network: Network, forest: _Forest, node: int) -> int:
+def _bottleneck(network: Network, forest: Forest, node: int) -> int:
     """The least capacity between a node and its tree's terminal."""
     tree, least = forest.tree[node], _HUGE
     while forest.parent[node] != _ROOT:
@@ -164,7 +215,7 @@ def _bottleneck(network: Network, forest: _Forest, node: int) -> int:
 
 
 @_step
-def _push(network: Network, forest: _Forest, node: int, flow: int) -> None:
+def _push(network: Network, forest: Forest, node: int, flow: int) -> None:
     """Send flow between a node and its tree's terminal, orphaning whatever that cuts off."""
     tree = forest.tree[node]
     while forest.parent[node] != _ROOT:
@@ -181,7 +232,7 @@ def _push(network: Network, forest: _Forest, node: int, flow: int) -> None:
 
 
 @_step
-def _adopt(network: Network, forest: _Forest, node: int, clock: int) -> None:
+def _adopt(network: Network, forest: Forest, node: int, clock: int) -> None:
     """Give an orphan the parent that is nearest to a root, or else set it free."""
     tree, best, least_depth = forest.tree[node], -1, _HUGE
     for d in range(len(network.offsets)):
@@ -199,7 +250,7 @@ def _adopt(network: Network, forest: _Forest, node: int, clock: int) -> None:
 
 
 @_step
-def _depth(network: Network, forest: _Forest, start: int, clock: int) -> int:
+def _depth(network: Network, forest: Forest, start: int, clock: int) -> int:
     """Steps from a node to its root, or `_HUGE` below an orphan. Remembered until the next augmentation."""
     node, depth = start, 0
     while forest.parent[node] != _ROOT and forest.stamp[node] != clock:
@@ -218,7 +269,7 @@ def _depth(network: Network, forest: _Forest, start: int, clock: int) -> int:
 
 
 @_step
-def _release(network: Network, forest: _Forest, node: int) -> None:
+def _release(network: Network, forest: Forest, node: int) -> None:
     """Free a node: its children become orphans, and neighbours that could claim it again become active."""
     tree = forest.tree[node]
     forest.tree[node] = _FREE

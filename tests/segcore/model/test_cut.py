@@ -59,7 +59,7 @@ def test_the_cut_is_the_smallest_best_figure_by_brute_force(shape, n_directions)
     n_directions=st.sampled_from([2, 4]),
     scale=st.sampled_from([1e-20, 1.0, 1e20]),
     smoothness=st.sampled_from([0, 0.01, 0.3, 1, 5, 100]),
-    density=st.sampled_from([0.1, 0.7, 1]),
+    density=st.sampled_from([0.03, 0.1, 0.7, 1]),
     dtype=st.sampled_from([np.float32, np.float64]),
     seed=st.integers(0, 2**32 - 1),
 )
@@ -78,6 +78,16 @@ def test_cold_and_warm_cuts_reach_pymaxflows_energy(
             np.stack([figure, pymaxflow_cut(weights, valid, odds)]), weights, valid, odds.astype(float)
         )
         assert ours == pytest.approx(theirs, abs=1e-6 * scale)
+
+
+@pytest.mark.parametrize("n_directions", [2, 4])
+def test_mended_trees_give_the_cold_cut_over_many_small_changes(n_directions):
+    rng = np.random.default_rng(0)
+    weights, valid = rng.integers(0, 4, (n_directions, 20, 20)), rng.random((20, 20)) < 0.95
+    warm, odds = GridCut(weights, valid), np.zeros((20, 20))
+    for _ in range(1000):
+        odds = np.where(rng.random(odds.shape) < 0.04, rng.integers(-7, 8, odds.shape), odds)
+        np.testing.assert_array_equal(warm.solve(odds), GridCut(weights, valid).solve(odds))
 
 
 def test_long_paths_through_weak_odds():
