@@ -1,0 +1,153 @@
+"""Monte Carlo EM. Each photo's chain carries on from one iteration to the next, and makes one sweep in each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fsa.appearance import Appearance, appearance_m_step, appearance_statistics
+from fsa.inference import begin, finish_sweep, log_evidence
+from fsa.latent import fit_laplace
+from fsa.model import Model, Observer, Pixels, draw_colouring, observe
+from fsa.settings import Settings
+from fsa.shape import (
+    MOMENTUM,
+    log_prior,
+    newton_step,
+    prior_precision,
+    reparametrise,
+    shape_gradient,
+    whitening,
+)
+from segcore.model.parallel import chunks, map_ordered
+from segcore.model.records import View
+
+N_SETTLING_SWEEPS = 3
+MEMORY = 2000
+"""Online EM weighs what it has learned as at most this many photos, so its steps never vanish."""
+
+
+@dataclass(frozen=True)
+class Chains:
+    """Where the chains of one chunk of photos stand: the mode of `v`, and the `counts` of S and Z."""
+
+    v: np.ndarray
+    counts: np.ndarray
+
+
+@dataclass(frozen=True)
+class State:
+    """All that one iteration hands to the next.
+
+    `velocity` is the last change in `Shape.stacked`. `objective` is the log evidence of the photos and the log prior
+    of F and c, per valid pixel, before the last M-step.
+    """
+
+    model: Model
+    chains: list[Chains]
+    velocity: np.ndarray
+    n_sweeps: int
+    objective: float
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What the M-step needs, summed over photos. `moments` is of (v, 1), so its last entry counts the photos."""
+
+    gradient: np.ndarray
+    moments: np.ndarray
+    appearance: Appearance
+    log_evidence: float
+    n_pixels: int
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(
+            self.gradient + other.gradient,
+            self.moments + other.moments,
+            appearance_m_step(self.appearance, other.appearance, keep=1),
+            self.log_evidence + other.log_evidence,
+            self.n_pixels + other.n_pixels,
+        )
+
+
+def prepare(observer: Observer, views: Sequence[View], n_jobs: int | None) -> list[Pixels]:
+    """The views in fixed chunks, anchored. They stay the same for a whole fit."""
+    return list(map_ordered(partial(observe, observer, anchored=True), chunks(views), n_jobs))
+
+
+def first_state(model: Model, batches: Sequence[Pixels], n_jobs: int | None) -> State:
+    chains = list(map_ordered(partial(_first_chains, model), batches, n_jobs))
+    return State(model, chains, np.zeros_like(model.shape.stacked), 0, 0.0)
+
+
+def e_step(model: Model, iteration: int, job: tuple[Pixels, Chains]) -> tuple[Statistics, Chains]:
+    """One sweep of one chunk's chains, on ellipses that follow the mode as the model changes."""
+    pixels, chains = job
+    rng = np.random.default_rng([iteration + 1, *pixels.seeds])
+    drawn = draw_colouring(model.appearance, model.observer.colours, pixels, chains.counts, rng)
+    laplace = fit_laplace(model.shape, chains.v, drawn[1])
+    sweep = finish_sweep(model, pixels, laplace, rng.standard_normal(chains.v.shape), drawn, rng)
+    inputs = np.column_stack([laplace.centre, np.ones(len(sweep.v))])
+    statistics = Statistics(
+        shape_gradient(sweep.v, sweep.prior, sweep.posterior),
+        inputs.T @ inputs + np.pad(laplace.covariance.sum(axis=0), (0, 1)),
+        appearance_statistics(model.appearance, sweep.colouring.classes, sweep.counts + pixels.known),
+        float(log_evidence(model, pixels, laplace, sweep).sum()),
+        int(pixels.n_valid.sum()),
+    )
+    return statistics, Chains(laplace.centre, sweep.counts)
+
+
+def m_step(state: State, statistics: Statistics, settings: Settings, rate: float = 1.0) -> State:
+    """Update the parameters, then change v's coordinates so that it is white over the photos.
+
+    Whitening is parameter-expanded EM (Liu, Rubin and Wu, 1998). Without it, the prior on F would shrink F and
+    inflate v without limit. A `rate` below 1 is the share of the remembered photos that these statistics stand for.
+    """
+    shape, n_photos = state.model.shape, float(statistics.moments[-1, -1])
+    precision = prior_precision(shape, settings.shrinkage, settings.smoothness)
+    change = newton_step(shape, statistics.gradient, n_photos, rate * precision)
+    velocity = MOMENTUM * state.velocity + rate**0.5 * change
+    moments = rate * statistics.moments / n_photos + (1 - rate) * np.eye(len(statistics.moments))
+    transform = whitening(shape, moments)
+    keep = (1 / rate - 1) * n_photos / max(state.model.appearance.n_photos, 1)
+    model = replace(
+        state.model,
+        shape=shape.with_stacked(reparametrise(shape.stacked + velocity, transform)),
+        appearance=appearance_m_step(state.model.appearance, statistics.appearance, keep),
+    )
+    back = np.linalg.inv(transform)[:-1]
+    chains = [Chains(chunk.v @ back[:, :-1].T + back[:, -1], chunk.counts) for chunk in state.chains]
+    objective = (statistics.log_evidence + rate * log_prior(shape, precision)) / max(statistics.n_pixels, 1)
+    return State(model, chains, reparametrise(velocity, transform), state.n_sweeps, objective)
+
+
+def step(state: State, batches: Sequence[Pixels], settings: Settings, n_jobs: int | None) -> State:
+    """One iteration over all the photos."""
+    return m_step(*_sweep_all(state, batches, n_jobs), settings)
+
+
+def update(model: Model, views: Sequence[View], settings: Settings, n_jobs: int | None) -> State:
+    """One step of online EM (Cappé and Moulines, 2009) on new photos, whose chains first settle."""
+    batches = prepare(model.observer, views, n_jobs)
+    state = first_state(model, batches, n_jobs)
+    for _ in range(N_SETTLING_SWEEPS):
+        state, statistics = _sweep_all(state, batches, n_jobs)
+    n_remembered = min(model.appearance.n_photos, MEMORY)
+    return m_step(state, statistics, settings, len(views) / (n_remembered + len(views)))
+
+
+def _sweep_all(state: State, batches: Sequence[Pixels], n_jobs: int | None) -> tuple[State, Statistics]:
+    jobs = zip(batches, state.chains, strict=True)
+    results = map_ordered(partial(e_step, state.model, state.n_sweeps), jobs, n_jobs)
+    total, first = next(results)
+    chains = [first]
+    for statistics, chunk in results:
+        total += statistics
+        chains.append(chunk)
+    return replace(state, chains=chains, n_sweeps=state.n_sweeps + 1), total
+
+
+def _first_chains(model: Model, pixels: Pixels) -> Chains:
+    return Chains(*begin(model, pixels, np.random.default_rng([0, *pixels.seeds])))

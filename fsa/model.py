@@ -1,0 +1,182 @@
+"""The model's one target distribution, the records that hold it, and its Gibbs updates.
+
+    p(v) p(A) prod_d sum_l p(s_d = l | v) e_dl sum_w (theta_lw N(x_d | mu_w, Sigma_w))^temper
+
+e_dl is frozen evidence from the pixel's features, and a mask sets it to 0 for the labels that it rules out.
+The sums are over each pixel's label s_d and Gaussian z_d. With e = 1, temper = 1 and theta = phi, this is the
+published model.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsa.appearance import Appearance, draw_classes, draw_weights, log_marginal
+from fsa.colours import N_CELLS, Colours, colour_cells
+from fsa.labels import draw_counts, pixel_likelihood
+from fsa.shape import Shape
+from segcore.describe.evidence import Evidence
+from segcore.model.records import UNLABELLED, View
+
+LOWEST_EVIDENCE = -12.0
+ANCHOR = 3.0
+"""Anchored evidence for the figure is this many times the log odds at which the search left it."""
+PART_EVIDENCE = 1.0
+
+
+@dataclass(frozen=True)
+class PartEvidence:
+    """A classifier of the figure's pixels, and the parts' `shares` (n_parts,) of the figure."""
+
+    network: Evidence
+    shares: np.ndarray
+
+    def log_ratios(self, features: np.ndarray) -> np.ndarray:
+        """log p(features | part) - log p(features | figure), as (n_parts, n_pixels)."""
+        logits = np.ascontiguousarray(self.network.log_ratios(features).reshape(-1, len(self.shares)).T)
+        logits *= PART_EVIDENCE
+        logits -= logits.max(axis=0)
+        return logits - np.log(self.shares.astype(np.float32) @ np.exp(logits))
+
+
+@dataclass(frozen=True)
+class Observer:
+    """The frozen half of the model, which turns views into `Pixels`.
+
+    `part_maps` says whether label 1 in a mask is part 1 or any part.
+    """
+
+    colours: Colours
+    part_evidence: PartEvidence | None
+    n_parts: int
+    part_maps: bool
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything that FSA learns."""
+
+    shape: Shape
+    appearance: Appearance
+    observer: Observer
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """A batch of views, as the sampler reads them.
+
+    Attributes
+    ----------
+    cells : (n, n_pixels) uint16
+        Each pixel's cell of colour space, and N_CELLS on padding.
+    evidence : (n, n_parts + 1, n_pixels) float32
+        e_dl, divided by its largest value at each pixel.
+    known : (n, n_parts + 1, n_colours)
+        Counts from the background beyond the canvas, on which p(A) is conditioned.
+    log_scale : (n,)
+        What the divisions here and in the colour table took from the log-likelihood.
+    seeds : (n,) uint64
+    """
+
+    cells: np.ndarray
+    evidence: np.ndarray
+    known: np.ndarray
+    log_scale: np.ndarray
+    seeds: np.ndarray
+
+    @property
+    def n_valid(self) -> np.ndarray:
+        return (self.cells != N_CELLS).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Colouring:
+    """A draw of A: `classes` (n, n_parts + 1), theta as `weights`, and theta^temper as float32 `tempered`."""
+
+    classes: np.ndarray
+    weights: np.ndarray
+    tempered: np.ndarray
+
+
+def observe(observer: Observer, views: Sequence[View], anchored: bool) -> Pixels:
+    """The views as one batch. Anchoring holds figure and ground near where the search left them."""
+    return Pixels(*map(np.stack, zip(*(_observe(observer, view, anchored) for view in views), strict=True)))
+
+
+def allowed_labels(observer: Observer, labels: np.ndarray) -> np.ndarray:
+    """Which labels a mask leaves open at each pixel, as bool (n_parts + 1, n_pixels)."""
+    labels, options = labels.ravel(), np.arange(observer.n_parts + 1)[:, None]
+    return (labels == UNLABELLED) | (labels == (options if observer.part_maps else options > 0))
+
+
+def draw_colouring(
+    appearance: Appearance, colours: Colours, pixels: Pixels, counts: np.ndarray, rng: np.random.Generator
+) -> tuple[Colouring, np.ndarray]:
+    """Draw A | S, Z. Returns it, and what each pixel then says for each label."""
+    counts = counts + pixels.known
+    classes = draw_classes(appearance, counts, rng)
+    weights = draw_weights(appearance, classes, counts, rng)
+    tempered, table = (weights**colours.temper).astype(np.float32), colours.table
+    likelihood = pixel_likelihood(pixels.cells, table.components, table.densities, tempered, pixels.evidence)
+    return Colouring(classes, weights, tempered), likelihood
+
+
+def draw_labels(
+    colours: Colours, pixels: Pixels, tempered: np.ndarray, posterior: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw S from `posterior` and Z | S, A. Only their counts matter, which come back times the temper."""
+    table, noise = colours.table, rng.bit_generator.random_raw(pixels.cells.shape)
+    return colours.temper * draw_counts(
+        pixels.cells, table.components, table.densities, tempered, posterior, noise
+    )
+
+
+def first_counts(colours: Colours, pixels: Pixels, proba: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As `draw_labels`, before there is any A."""
+    return draw_labels(colours, pixels, np.ones(pixels.known.shape, np.float32), proba, rng)
+
+
+def colouring_divergence(
+    appearance: Appearance, pixels: Pixels, colouring: Colouring, counts: np.ndarray
+) -> np.ndarray:
+    """log p(A | S, Z) - log p(A), as (n,): what the log evidence pays for fitting A."""
+    marginal = log_marginal(appearance, counts + pixels.known) - log_marginal(appearance, pixels.known)
+    return (counts * np.log(colouring.weights)).sum(axis=(1, 2)) - marginal
+
+
+def _observe(observer: Observer, view: View, anchored: bool) -> tuple[np.ndarray, ...]:
+    valid, table = view.valid.ravel(), observer.colours.table
+    cells = np.where(valid, colour_cells(view.rgb), N_CELLS)
+    log_evidence = _log_evidence(observer, view, anchored)
+    top = log_evidence.max(axis=0)
+    evidence = np.exp(np.maximum(log_evidence - top, LOWEST_EVIDENCE)) * np.isfinite(log_evidence)
+    log_scale = table.log_scales[cells].sum() + top.sum(dtype=float)
+    return cells, evidence, _surround_counts(observer, view), log_scale, np.uint64(view.seed)
+
+
+def _log_evidence(observer: Observer, view: View, anchored: bool) -> np.ndarray:
+    """log e_dl, as (n_parts + 1, n_pixels) float32, and 0 on padding."""
+    log_evidence = np.zeros((observer.n_parts + 1, view.valid.size), np.float32)
+    if anchored:
+        figure = view.figure.ravel().clip(1e-3, 1 - 1e-3)
+        odds = ANCHOR * np.log(figure / (1 - figure))
+        log_evidence[0], log_evidence[1:] = np.minimum(-odds, 0), np.minimum(odds, 0)
+    else:
+        log_evidence[1:] = view.evidence.ravel()
+    if view.labels is not None:
+        log_evidence *= view.labels.ravel() == UNLABELLED
+        log_evidence[~allowed_labels(observer, view.labels)] = -np.inf
+    if observer.part_evidence is not None:
+        log_evidence[1:] += observer.part_evidence.log_ratios(view.features)
+    return np.where(view.valid.ravel(), log_evidence, 0)
+
+
+def _surround_counts(observer: Observer, view: View) -> np.ndarray:
+    """Each colour counts for its most probable Gaussian, and together they weigh no more than the canvas."""
+    colours = observer.colours
+    counts = np.zeros((observer.n_parts + 1, len(colours.means)))
+    counts[0] = np.bincount(
+        colours.table.components[colour_cells(view.surround), 0], minlength=counts.shape[1]
+    )
+    return counts * colours.temper * view.valid.size / max(view.valid.size, len(view.surround))

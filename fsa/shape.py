@@ -1,0 +1,143 @@
+"""Shape: the factor model m_l = F_l v + c_l, its priors and its M-step.
+
+Each image x of F and c has the log prior -(shrinkage |x|^2 + smoothness |grad x|^2) / 2, which the discrete
+cosine transform makes diagonal.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.fft import dctn, idctn
+from scipy.linalg import block_diag
+
+from fsa.softmax import label_probabilities
+
+CURVATURE = 0.25
+"""The most that one photo's log-likelihood curves in one pixel's mask: the maximum of p (1 - p)."""
+MOMENTUM = 0.7
+MEAN_PRIOR_SHARE = 0.25
+"""The prior's precision on c, as a share of that on F."""
+N_PROBES = 128
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What is learned about shape.
+
+    Attributes
+    ----------
+    loadings : (n_latent, n_parts, height, width) float32
+        F.
+    mean_mask : (n_parts, height, width) float32
+        c, less the background's constant mask.
+    blocks : (n_latent,) int
+        In the local model, the part that each axis of v moves, from 0. In the global model, all -1.
+    """
+
+    loadings: np.ndarray
+    mean_mask: np.ndarray
+    blocks: np.ndarray
+
+    @property
+    def flat_loadings(self) -> np.ndarray:
+        """(n_latent, n_parts * n_pixels)."""
+        return self.loadings.reshape(len(self.loadings), self.mean_mask.size)
+
+    @property
+    def stacked(self) -> np.ndarray:
+        """F, then c as one more row: the regression weights for (v, 1)."""
+        return np.concatenate([self.loadings, self.mean_mask[None]])
+
+    def with_stacked(self, stacked: np.ndarray) -> "Shape":
+        """The inverse of `stacked`, with the local model's zeros put back."""
+        moves = (self.blocks[:, None] < 0) | (self.blocks[:, None] == np.arange(len(self.mean_mask)))
+        stacked = stacked.astype(np.float32)
+        return replace(self, loadings=stacked[:-1] * moves[:, :, None, None], mean_mask=stacked[-1])
+
+    def offsets(self, v: np.ndarray) -> np.ndarray:
+        """F v, from (n, n_latent) to (n, n_parts, n_pixels) float32."""
+        return (v.astype(np.float32) @ self.flat_loadings).reshape(len(v), len(self.mean_mask), -1)
+
+    def masks(self, v: np.ndarray) -> np.ndarray:
+        """F v + c, shaped as `offsets`."""
+        masks = self.offsets(v)
+        masks += self.mean_mask.reshape(len(self.mean_mask), -1)
+        return masks
+
+    def proba(self, v: np.ndarray) -> np.ndarray:
+        """p(s_d = l | v), as (n, n_parts + 1, n_pixels) float32."""
+        masks = self.masks(v)
+        return label_probabilities(masks, np.ones((len(v), masks.shape[1] + 1, masks.shape[2]), np.float32))[
+            0
+        ]
+
+
+def assign_blocks(n_latent: int, n_parts: int, local: bool) -> np.ndarray:
+    """`Shape.blocks`, with the axes shared out in order and as evenly as they go."""
+    return np.arange(n_latent) * n_parts // n_latent if local else np.full(n_latent, -1)
+
+
+def prior_precision(shape: Shape, shrinkage: float, smoothness: float) -> np.ndarray:
+    """Of each cosine coefficient of `shape.stacked`, as (n_latent + 1, 1, height, width)."""
+    rows, columns = (2 - 2 * np.cos(np.pi * np.arange(size) / size) for size in shape.mean_mask.shape[1:])
+    shares = np.append(np.ones(len(shape.loadings)), MEAN_PRIOR_SHARE)[:, None, None, None]
+    return (shares * (shrinkage + smoothness * (rows[:, None] + columns))).astype(np.float32)
+
+
+def log_prior(shape: Shape, precision: np.ndarray) -> float:
+    """log p(F, c) up to a constant."""
+    return -0.5 * float(np.sum(precision * _to_cosines(shape.stacked) ** 2))
+
+
+def shape_gradient(v: np.ndarray, prior: np.ndarray, posterior: np.ndarray) -> np.ndarray:
+    """Of these photos' log-likelihood in `Shape.stacked`, as (n_latent + 1, n_parts * n_pixels)."""
+    inputs = np.column_stack([v, np.ones(len(v))]).astype(np.float32)
+    return inputs.T @ (posterior[:, 1:] - prior[:, 1:]).reshape(len(v), -1)
+
+
+def newton_step(shape: Shape, gradient: np.ndarray, n_photos: float, precision: np.ndarray) -> np.ndarray:
+    """The change in `shape.stacked` that maximises a quadratic model of the log posterior.
+
+    With v white, n_photos * CURVATURE stands for the likelihood's curvature at every pixel (after Böhning, 1992),
+    so the step is exact in the prior and costs two transforms.
+    """
+    stacked = shape.stacked
+    slope = _to_cosines(gradient.reshape(stacked.shape)) - precision * _to_cosines(stacked)
+    return idctn(slope / (np.float32(n_photos * CURVATURE) + precision), axes=(2, 3), norm="ortho")
+
+
+def whitening(shape: Shape, moments: np.ndarray) -> np.ndarray:
+    """The matrix T for which (v, 1) = T (u, 1) and u is white, within each block.
+
+    `moments` is the mean over photos of E[(v, 1) (v, 1)'].
+    """
+    mean = moments[:-1, -1]
+    covariance = (moments[:-1, :-1] - np.outer(mean, mean)) * (shape.blocks[:, None] == shape.blocks)
+    values, vectors = np.linalg.eigh(covariance)
+    transform = block_diag((vectors * np.sqrt(values)) @ vectors.T, 1)
+    transform[:-1, -1] = mean
+    return transform
+
+
+def reparametrise(stacked: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """The weights that give for (u, 1) the masks that `stacked` gives for `transform` (u, 1)."""
+    return np.tensordot(transform.T.astype(np.float32), stacked, 1)
+
+
+def fix_axes(shape: Shape) -> Shape:
+    """Rotate v so that, within each block, its axes explain less and less variance of the label probabilities.
+
+    Each axis points the way in which the figure grows.
+    """
+    probes = np.random.default_rng(0).standard_normal((N_PROBES, len(shape.loadings)))
+    probes = np.linalg.qr(probes)[0] * N_PROBES**0.5
+    slopes = np.tensordot(probes.T.astype(np.float32), shape.proba(probes) - shape.proba(-probes), 1)
+    flat = slopes.reshape(len(slopes), -1)
+    blocks = [flat[shape.blocks == block] for block in np.unique(shape.blocks)]
+    rotation = block_diag(*(np.linalg.eigh(rows @ rows.T)[1][:, ::-1] for rows in blocks))
+    rotation *= np.where(slopes[:, 0].sum(axis=1) @ rotation > 0, -1, 1)
+    return shape.with_stacked(reparametrise(shape.stacked, block_diag(rotation, 1)))
+
+
+def _to_cosines(images: np.ndarray) -> np.ndarray:
+    return dctn(images, axes=(2, 3), norm="ortho")
