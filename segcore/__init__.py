@@ -6,6 +6,9 @@ _HOMES = {
     "InputError": "segcore.errors",
     "Placement": "segcore.place.placement",
     "Segmentation": "segcore.model.records",
+    "classify": "segcore.score.classify",
+    "compare": "segcore.score.compare",
+    "fit_run": "segcore.write.run",
     "load_boxes": "segcore.read.tables",
     "load_caltech": "segcore.read.datasets",
     "load_horses": "segcore.read.datasets",
@@ -14,6 +17,8 @@ _HOMES = {
     "load_masks": "segcore.read.masks",
     "load_people": "segcore.read.datasets",
     "make_cars": "segcore.read.cars",
+    "read_run": "segcore.write.run_files",
+    "segment_run": "segcore.write.run",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_exports(__name__, _HOMES)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import chain
+from itertools import chain, islice
 from threading import Lock
 from typing import TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -59,7 +59,10 @@ def map_ordered(
 ) -> Iterator[Result]:
     """`map(function, items)` in parallel. `function` must be pure and picklable."""
     parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
-    return parallel(delayed(_call)(function, item) for item in items)
+    # joblib runs ahead of a slow consumer without limit, so it is handed a window of items at a time.
+    remaining = iter(items)
+    while window := list(islice(remaining, 32 * effective_n_jobs(n_jobs))):
+        yield from parallel(delayed(_call)(function, item) for item in window)
 
 
 def map_chunked(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:

@@ -1,0 +1,361 @@
+"""The estimator that both models extend: everything but the model itself."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, make_dataclass, replace
+from functools import cache, partial
+from itertools import count
+from numbers import Integral
+from pathlib import Path
+from time import monotonic
+from typing import Any, ClassVar, Protocol, Self, TypeVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from segcore.describe.describers import choose_describer
+from segcore.errors import InputError
+from segcore.limits import MAX_LATENT
+from segcore.model import stages
+from segcore.model.parallel import chunks, serial_blas
+from segcore.model.progress import tracked
+from segcore.model.records import Posterior, Segmentation, View
+from segcore.model.sources import OnError, as_sources, map_readable
+from segcore.model.stages import Boxed
+from segcore.place.finder import Finder
+from segcore.place.framer import Framer
+from segcore.place.placement import Placement
+from segcore.place.resample import shape_with_area
+from segcore.place.subject import Source
+from segcore.read.photos import Photo
+from segcore.write.model_file import read_model, write_model
+
+Result = TypeVar("Result")
+
+BATCH_SIZE = 1000
+"""The most photos that are held on the canvas at once. Any more are learned by mini-batch updates."""
+PREVIEW_AREA = 200 * 150
+CHECKPOINT_SECONDS = 5
+
+
+class Learner(Protocol):
+    """A model's fit to one list of views. It may cache what it likes, but results depend on the state alone.
+
+    A state is a dataclass of arrays, with `history` (the objective so far), `converged` and `done`.
+    """
+
+    def start(self) -> Any: ...
+
+    def step(self, state: Any) -> Any: ...
+
+    def finish(self, state: Any) -> Any:
+        """The model."""
+
+
+class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):
+    """Reads and places photos, calls a model on their views, and lifts its results back.
+
+    Attributes
+    ----------
+    model_
+        What the model learned, as plain arrays.
+    placer_
+        What places a photo on the canvas.
+    n_parts_, n_latent_, canvas_
+        L, H, and the canvas's (height, width).
+    history_, converged_
+        The objective at each iteration, and whether it settled.
+    seed_
+        The seed from which all randomness comes.
+    skipped_
+        The reason for each photo that `fit` could not decode.
+    """
+
+    _model_type: ClassVar[type]
+    _state_type: ClassVar[type]
+
+    n_latent: int | None
+    features: str | None
+    preset: str
+    max_iter: int | None
+    align: bool
+    flip: bool
+    refine: bool
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+
+    # What a model supplies.
+
+    @abstractmethod
+    def _boxed(self) -> Boxed | None:
+        """The papers' placement, or None to search for the object."""
+
+    @abstractmethod
+    def _learner(self, views: list[View]) -> Learner:
+        """`seed_` is set by now."""
+
+    @abstractmethod
+    def _update(self, model: Any, views: list[View]) -> Any:
+        """The model after one more mini-batch."""
+
+    @abstractmethod
+    def _infer(self, view: View) -> Posterior:
+        """Under `model_`."""
+
+    @abstractmethod
+    def _decode(self, v: np.ndarray) -> np.ndarray:
+        """(n, n_latent) to label probabilities (n, height, width, n_parts + 1), under `model_`."""
+
+    @abstractmethod
+    def _sizes(self) -> tuple[int, int]:
+        """The number of parts and the width of v, in `model_`."""
+
+    def check_params(self) -> None:
+        """Raise `InputError` for an impossible parameter."""
+        if self.preset not in ("default", "paper"):
+            raise InputError(f"preset must be 'default' or 'paper', not {self.preset!r}.")
+        check_count("n_latent", self.n_latent, 1, MAX_LATENT)
+        check_count("max_iter", self.max_iter, 1, 1_000_000)
+        check_count("n_jobs", self.n_jobs, -1024, 1024)
+        if self.n_jobs == 0:
+            raise InputError("n_jobs must not be 0. Use -1 for every core.")
+        if not isinstance(self.random_state, np.random.RandomState):
+            check_count("random_state", self.random_state, 0, 2**32 - 1)
+        for name in ("align", "flip", "refine"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        choose_describer(str(self.features or "texture"))
+        if self._boxed() and self.features not in (None, "colour", "color"):
+            raise InputError(f"The paper preset uses colour alone. Use the default preset for {self.features!r}.")
+
+    # Fitting.
+
+    def fit(
+        self, X: Any, y: Any = None, *, masks: Any = None, boxes: Any = None, checkpoint: str | Path | None = None
+    ) -> Self:
+        """Learn the class from photos: a folder, `load_images`'s result, or a list of paths or arrays.
+
+        `masks` and `boxes` are in the order of X, with None where one is missing, and `y` is ignored.
+        `checkpoint` is a file that is kept up to date, and from which the same call continues if it exists.
+        """
+        self.check_params()
+        fitted = type(self)(**self.get_params())
+        with serial_blas():
+            fitted._fit(as_sources(X, masks, boxes), None if checkpoint is None else Path(checkpoint))
+        vars(self).update(vars(fitted))
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, *, masks: Any = None, boxes: Any = None) -> Self:
+        """Learn from one more batch. The first fixes the canvas and the search, so make it a varied one."""
+        if not hasattr(self, "model_"):
+            return self.fit(X, masks=masks, boxes=boxes)
+        with serial_blas():
+            for batch in chunks(as_sources(X, masks, boxes), BATCH_SIZE):
+                self._learn_batch(batch)
+        return self
+
+    def _fit(self, sources: list[Source], checkpoint: Path | None) -> None:
+        self.skipped_: dict[str, str] = {}
+        first = stages.spread_sample(sources, BATCH_SIZE)
+        taken = set(map(id, first))
+        rest = [source for source in sources if id(source) not in taken]
+        n_batches = -(-len(rest) // BATCH_SIZE)
+        saved = self._learn_first(self._readable(first), checkpoint)
+        for index in tracked(range(saved.n_batches, n_batches), "Mini-batches", None, self.verbose):
+            self._learn_batch(rest[index::n_batches])
+            self._write(checkpoint, self._record(n_batches=index + 1))
+
+    def _learn_first(self, sources: list[Source], checkpoint: Path | None) -> Any:
+        if checkpoint is not None and checkpoint.exists():
+            saved = read_model(checkpoint, type(self).__name__, self._record_type())[1]
+        else:
+            saved = self._learn_placer(sources)
+            self._write(checkpoint, saved)
+        self._adopt(saved)
+        if saved.model is None:
+            learner = self._learner(self._views(sources))
+            state, written = saved.state or learner.start(), monotonic()
+            for _ in tracked(count(), "Learning", None, self.verbose):
+                if state.done:
+                    break
+                state = learner.step(state)
+                if monotonic() - written > CHECKPOINT_SECONDS:
+                    self._write(checkpoint, replace(saved, state=state))
+                    written = monotonic()
+            history = np.asarray(state.history, float)
+            saved = replace(saved, state=None, model=learner.finish(state), history=history, converged=bool(state.converged))
+            self._write(checkpoint, saved)
+            self._adopt(saved)
+        return saved
+
+    def _learn_placer(self, sources: list[Source]) -> Any:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        if boxed := self._boxed():
+            return self._record_type()(int(seed), framer=stages.learn_framer(sources, boxed, self.n_jobs))
+        features = self.features or "texture"
+        finder = stages.learn_finder(sources, features, bool(self.align), bool(self.flip), int(seed), self.n_jobs)
+        return self._record_type()(int(seed), finder=finder)
+
+    def _learn_batch(self, sources: Sequence[Source]) -> None:
+        if views := self._views(sources):
+            self.model_: Any = self._update(self.model_, views)
+
+    def _readable(self, sources: list[Source]) -> list[Source]:
+        readable = list(map_readable(_probe, sources, self.n_jobs, self._skip))
+        if len(readable) < 2:
+            reasons = "".join(f" {reason}" for reason in list(self.skipped_.values())[:3])
+            raise InputError(f"Learning a class takes at least 2 photos, and {len(readable)} can be read.{reasons}")
+        return readable
+
+    def _views(self, sources: Sequence[Source]) -> list[View]:
+        views = map_readable(partial(_view, self.placer_, self.seed_), sources, self.n_jobs, self._skip)
+        return list(tracked(views, "Placing", len(sources), self.verbose))
+
+    def _skip(self, photo: Photo, error: InputError) -> None:
+        self.skipped_[photo.name] = str(error)
+
+    # Inference.
+
+    def segment(self, X: Any, *, boxes: Any = None, on_error: OnError | None = None) -> Iterator[Segmentation]:
+        """Everything about each photo in turn, in bounded memory.
+
+        A photo that cannot be decoded raises `InputError`, or is left out and passed to `on_error(photo, error)`.
+        """
+        return self._map(self._segment, X, boxes, on_error)
+
+    def predict(self, X: Any, *, boxes: Any = None) -> list[np.ndarray]:
+        """A uint8 label map per photo, at the photo's size. 0 is background."""
+        return [result.labels for result in self.segment(X, boxes=boxes)]
+
+    def predict_proba(self, X: Any, *, boxes: Any = None) -> list[np.ndarray]:
+        """Per photo, (height, width, n_parts + 1) float32."""
+        return list(self._map(self._proba, X, boxes))
+
+    def transform(self, X: Any, *, boxes: Any = None) -> np.ndarray:
+        """The shape vector v of each photo: (n_photos, n_latent)."""
+        return np.reshape([posterior.v for posterior in self._map_views(self._infer, X, boxes)], (-1, self.n_latent_))
+
+    def fit_transform(self, X: Any, y: Any = None, *, masks: Any = None, boxes: Any = None) -> np.ndarray:
+        """`fit`, then `transform` of the same photos and boxes."""
+        return self.fit(X, masks=masks, boxes=boxes).transform(X, boxes=boxes)
+
+    def inverse_transform(self, v: Any) -> np.ndarray:
+        """Label probabilities on the canvas for v (n, n_latent): (n, height, width, n_parts + 1)."""
+        check_is_fitted(self, "model_")
+        v = np.atleast_2d(np.asarray(v, float))
+        if v.ndim != 2 or v.shape[1] != self.n_latent_ or not np.isfinite(v).all():
+            raise InputError(f"v must be finite, with shape (n, {self.n_latent_}). Its shape is {v.shape}.")
+        return self._decode(v)
+
+    def views(self, X: Any, *, masks: Any = None, boxes: Any = None) -> list[View]:
+        """The photos on the canvas, as the model sees them."""
+        check_is_fitted(self, "model_")
+        view = partial(_view, self.placer_, self.seed_)
+        return list(map_readable(view, as_sources(X, masks, boxes), self.n_jobs, None))
+
+    def _map(
+        self, function: Callable[[Source], Result], X: Any, boxes: Any, on_error: OnError | None = None
+    ) -> Iterator[Result]:
+        check_is_fitted(self, "model_")
+        return map_readable(function, as_sources(X, None, boxes), self.n_jobs, on_error)
+
+    def _map_views(self, function: Callable[[View], Result], X: Any, boxes: Any) -> Iterator[Result]:
+        """`function` of each photo's view."""
+        return self._map(partial(self._on_view, function), X, boxes)
+
+    def _on_view(self, function: Callable[[View], Result], source: Source) -> Result:
+        return function(_view(self.placer_, self.seed_, source))
+
+    def _segment(self, source: Source) -> Segmentation:
+        placed = stages.place(self.placer_, self.seed_, source)
+        posterior = self._infer(placed.view)
+        lifted = stages.lift(placed, posterior, self.refine)
+        height, width = placed.subject.shape
+        small = shape_with_area(width / height, min(PREVIEW_AREA, height * width))
+        return Segmentation(
+            name=source.photo.name,
+            labels=lifted.labels(),
+            v=posterior.v,
+            placement=placed.placement,
+            confidence=stages.confidence(placed, posterior),
+            preview=placed.subject.crop((0, 0, width, height), small),
+            preview_proba=lifted.proba(small),
+            diagnostics=posterior.diagnostics,
+        )
+
+    def _proba(self, source: Source) -> np.ndarray:
+        placed = stages.place(self.placer_, self.seed_, source)
+        return stages.lift(placed, self._infer(placed.view), self.refine).proba(placed.subject.shape)
+
+    # Files.
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the parameters and all that was learned to an .npz file."""
+        check_is_fitted(self, "model_")
+        self._write(Path(path), self._record())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike) -> Self:
+        """The model that `save` wrote."""
+        params, saved = read_model(path, cls.__name__, cls._record_type())
+        if saved.model is None or (saved.finder or saved.framer) is None or set(params) - set(cls._get_param_names()):
+            raise InputError(f"{path} does not hold a finished model. Resume the fit, or fit again.")
+        estimator = cls(**params)
+        estimator._adopt(saved)
+        return estimator
+
+    @classmethod
+    def _record_type(cls) -> Any:
+        return _record_type(cls._model_type, cls._state_type)
+
+    def _record(self, n_batches: int = 0) -> Any:
+        placer = {"finder" if isinstance(self.placer_, Finder) else "framer": self.placer_}
+        return self._record_type()(
+            self.seed_, model=self.model_, history=self.history_, converged=self.converged_, n_batches=n_batches, **placer
+        )
+
+    def _adopt(self, saved: Any) -> None:
+        self.seed_: int = saved.seed
+        self.placer_: Finder | Framer = saved.finder or saved.framer
+        self.canvas_ = self.placer_.canvas
+        if saved.model is not None:
+            self.model_, self.history_, self.converged_ = saved.model, saved.history, saved.converged
+            self.n_parts_, self.n_latent_ = self._sizes()
+
+    def _write(self, path: Path | None, record: Any) -> None:
+        if path is not None:
+            params = self.get_params()
+            if isinstance(self.random_state, np.random.RandomState):
+                params["random_state"] = record.seed
+            write_model(path, type(self).__name__, params, record)
+
+
+def check_count(name: str, value: Any, lowest: int, highest: int) -> None:
+    """Raise `InputError` unless `value` is None or a whole number in range."""
+    if value is not None and (isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest):
+        raise InputError(f"{name} must be a whole number from {lowest} to {highest:,}, not {value!r}.")
+
+
+@cache
+def _record_type(model_type: Any, state_type: Any) -> type:
+    """What a model file holds. A checkpoint is the same, with a `state` until there is a `model`."""
+    optional = {"finder": Finder, "framer": Framer, "state": state_type, "model": model_type, "history": np.ndarray}
+    fields = [(name, kind | None, None) for name, kind in optional.items()]
+    return make_dataclass("Saved", [("seed", int), *fields, ("converged", bool, False), ("n_batches", int, 0)], frozen=True)
+
+
+def _probe(source: Source) -> Source:
+    source.photo.read(1)
+    source.checked_box()
+    return source
+
+
+def _view(placer: Finder | Framer, seed: int, source: Source) -> View:
+    return stages.place(placer, seed, source).view
