@@ -15,6 +15,7 @@ Card = dict[str, Any]
 MAX_AREA = 320 * 240
 _MIN_AREA = 64
 _PIXELS_PER_CHARACTER = 3.0
+_HEADERS = 900  # characters that the three pictures take at any size
 _LARGE_AREA = 160 * 120
 _MAX_NAME = 160
 
@@ -32,11 +33,12 @@ def make_card(segmentation: Segmentation, index: int, budget: int) -> Card:
     card = {
         "index": index,
         "name": name if len(name) <= _MAX_NAME else "…" + name[-_MAX_NAME:],
+        "aspect": round(segmentation.preview.shape[1] / segmentation.preview.shape[0], 1),
         "v": np.nan_to_num(segmentation.v).astype(float).round(2).tolist(),
         "confidence": round(float(np.nan_to_num(segmentation.confidence)), 4),
     }
     room = max(budget - len(json.dumps(card)), 1)
-    area = max(_MIN_AREA, min(MAX_AREA, room * _PIXELS_PER_CHARACTER))
+    area = max(_MIN_AREA, min(MAX_AREA, (room - _HEADERS) * _PIXELS_PER_CHARACTER))
     while True:
         layers = _layers(segmentation, area)
         length = sum(map(len, layers.values()))

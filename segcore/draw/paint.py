@@ -6,9 +6,10 @@ from PIL import Image
 from segcore.draw.palette import PALETTE
 from segcore.limits import MAX_PARTS
 
-_FILL_ALPHA = 120
+_FILL_ALPHA = 140
 _OVERLAY_COLOURS = np.zeros((2 * MAX_PARTS + 2, 4), np.uint8)  # rows 2l and 2l + 1: part l and its outline
 _OVERLAY_COLOURS[:, :3] = PALETTE[: MAX_PARTS + 1].repeat(2, axis=0)
+_OVERLAY_COLOURS[3::2] = 0.6 * _OVERLAY_COLOURS[3::2] + 0.4 * 255  # paler, to show on dark photos
 _OVERLAY_COLOURS[2:, 3] = [_FILL_ALPHA, 255] * MAX_PARTS
 _BACKGROUND_GREY = (110, 116, 126)
 

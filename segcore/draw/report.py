@@ -104,6 +104,7 @@ class Report:
             n_sampled=len(self._sample),
             n_doubtful=len(self._doubtful),
             n_latent=self._model.n_latent_,
+            aspect=np.clip(np.median([card["aspect"] for card in cards] or 1), 0.6, 2.2),
             n_skipped=len(skipped),
             skipped=list(islice(skipped.items(), MAX_SKIPPED)),
             parts=self._parts(decoder),

@@ -20,7 +20,7 @@ def test_an_overlay_outlines_parts_and_leaves_the_rest_clear():
     labels = np.pad(np.full((3, 3), 64, np.uint8), 1)
     labels[0, 0] = 255
     rgba = np.asarray(overlay_layer(labels).convert("RGBA"))
-    assert (rgba[labels == 64, :3] == PALETTE[64]).all()
+    assert (rgba[2, 2, :3] == PALETTE[64]).all()
     assert not rgba[labels != 64, 3].any()
     assert rgba[1, 2, 3] == 255 > rgba[2, 2, 3] > 0
 
