@@ -4,16 +4,34 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
-from PIL import Image
 from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
 from skimage.draw import polygon2mask
 
+from segcore.errors import InputError
 from segcore.model.records import UNLABELLED
-from segcore.read.decode import open_picture
+from segcore.read.download import Source, locate
 from segcore.read.lazy import Lazy
+from segcore.read.masks import load_masks
 from segcore.read.photos import Photo, Photos, load_images
+
+HORSES = Source(
+    "weizmann_horse_db",
+    (("rgb", "figure_ground"), ("horse", "mask")),
+    url="https://www.msri.org/people/members/eranb/weizmann_horse_db.tar.gz",
+    archive="weizmann_horse_db.tar.gz",
+)
+CALTECH = Source(
+    "caltech101",
+    (("101_ObjectCategories", "Annotations"),),
+    url="https://data.caltech.edu/records/mzrjq-6wc02/files/caltech-101.zip?download=1",
+    checksum="md5:3138e1922a9193bfa496528edbbc45d0",
+    archive="caltech-101.zip",
+)
+PEOPLE = Source("people", (("images", "masks"),))
 
 _ANNOTATION_FOLDERS = {
     "Faces": "Faces_2",
@@ -55,30 +73,43 @@ def bounding_box(mask: np.ndarray) -> tuple[int, int, int, int] | None:
 
 def load_horses(folder: str | os.PathLike | None = None) -> Dataset:
     """The 327 Weizmann horses, without the one photo that is all black."""
-    root = Path(folder or os.environ["SEGCORE_DATA"]) / "weizmann_horse_db"
-    photos = Photos((p for p in load_images(root / "rgb") if p.name != "horse318"), root / "rgb")
-    return Dataset(photos, Lazy(_horse, [(root / "figure_ground" / f"{p.name}.jpg", p) for p in photos]))
+    images, masks = locate(HORSES, folder)
+    return _with_masks(Photos((p for p in load_images(images) if p.name != "horse318"), images), masks)
 
 
-def _horse(source: tuple[Path, Photo]) -> np.ndarray:
-    with open_picture(source[0]) as image:
-        grey = image.convert("L").resize(source[1].shape[::-1], Image.Resampling.BILINEAR)
-    return (np.asarray(grey) > 127).astype(np.uint8)
+def load_people(folder: str | os.PathLike | None = None) -> Dataset:
+    """Clothing Co-Parsing, merged into 1 hair, 2 skin, 3 upper clothes, 4 lower clothes and 5 shoes."""
+    images, masks = locate(PEOPLE, folder)
+    return _with_masks(load_images(images), masks)
+
+
+def _with_masks(photos: Photos, folder: Path) -> Dataset:
+    masks = load_masks(folder, photos)
+    if not all(masks.present):
+        raise InputError(
+            f"{folder} has no mask for {photos[masks.present.index(False)].name}. Copy it again."
+        )
+    return Dataset(photos, cast(Sequence[np.ndarray], masks))
 
 
 def load_caltech(name: str, folder: str | os.PathLike | None = None) -> Dataset:
-    """One class of Caltech-101, without the photos whose outline encloses nothing."""
-    root = Path(folder or os.environ["SEGCORE_DATA"]) / "caltech101"
-    annotations = root / "Annotations" / _ANNOTATION_FOLDERS.get(name, name)
-    photos = load_images(root / "101_ObjectCategories" / name)
+    """One class of Caltech-101, such as "car_side", without the photos whose outline encloses nothing."""
+    images, annotations = locate(CALTECH, folder)
+    classes = sorted(path.name for path in images.iterdir() if path.is_dir())
+    if name not in classes:
+        raise InputError(f"Caltech-101 has no class {name!r}. Choose from {', '.join(classes)}.")
+    photos, annotations = load_images(images / name), annotations / _ANNOTATION_FOLDERS.get(name, name)
     outlines = [_outline(annotations / f"{p.name.replace('image', 'annotation')}.mat") for p in photos]
     pairs = [(photo, outline) for photo, outline in zip(photos, outlines, strict=True) if len(outline) >= 3]
     return Dataset(Photos((photo for photo, _ in pairs), photos.folder), Lazy(_fill_outline, pairs))
 
 
 def _outline(path: Path) -> np.ndarray:
-    """(n, 2) rows and columns in the photo. The file counts both the box and the outline within it from 1."""
-    annotation = loadmat(path)
+    """(n, 2) rows and columns in the photo. The file counts the box, and the outline within it, from 1."""
+    try:
+        annotation = loadmat(str(path))
+    except (OSError, ValueError, MatReadError) as error:
+        raise InputError(f"Cannot read the outline {path} ({error}). Copy it again.") from error
     top, _, left, _ = annotation["box_coord"].ravel().astype(int)
     return annotation["obj_contour"][::-1].T + np.array([top - 2, left - 2])
 
@@ -86,15 +117,3 @@ def _outline(path: Path) -> np.ndarray:
 def _fill_outline(pair: tuple[Photo, np.ndarray]) -> np.ndarray:
     photo, outline = pair
     return polygon2mask(photo.shape, outline).astype(np.uint8)
-
-
-def load_people(folder: str | os.PathLike | None = None) -> Dataset:
-    """Clothing Co-Parsing: 1 hair, 2 skin, 3 upper clothes, 4 lower clothes, 5 shoes."""
-    root = Path(folder or os.environ["SEGCORE_DATA"]) / "people"
-    photos = load_images(root / "images")
-    return Dataset(photos, Lazy(_parts, [root / "masks" / f"{p.name}.png" for p in photos]))
-
-
-def _parts(path: Path) -> np.ndarray:
-    with open_picture(path) as image:
-        return np.array(image)
