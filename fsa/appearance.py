@@ -107,12 +107,14 @@ def appearance_m_step(appearance: Appearance, statistics: Appearance, keep: floa
 
 
 def start_appearance(
-    counts: np.ndarray, n_classes: int, concentration: float | None, rng: np.random.Generator
+    counts: np.ndarray, n_classes: int, concentration: float, rng: np.random.Generator
 ) -> Appearance:
     """Classes that each lie halfway between a random photo's counts and the mean over photos."""
     chosen = np.resize(rng.permutation(len(counts)), n_classes)
     colour_counts = (counts[chosen] + counts.mean(axis=0)).swapaxes(0, 1) / 2
-    return Appearance(np.zeros(colour_counts.shape[:2]), colour_counts, concentration)
+    return Appearance(
+        np.zeros(colour_counts.shape[:2]), colour_counts, None if np.isinf(concentration) else concentration
+    )
 
 
 def _weights_of(appearance: Appearance, classes: np.ndarray) -> np.ndarray:

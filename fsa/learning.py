@@ -1,4 +1,8 @@
-"""Monte Carlo EM. Each photo's chain carries on from one iteration to the next, and makes one sweep in each."""
+"""Monte Carlo EM. Each photo's chain carries on from one iteration to the next, and makes one sweep in each.
+
+The prior on F and c alone would shrink F and inflate v. So EM is constrained to keep v white over the photos. The
+constraint's multiplier charges each photo its share of that prior on its own masks, which tilts p(v) in the E-step.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +17,12 @@ from fsa.model import Model, Observer, Pixels, draw_colouring, observe
 from fsa.settings import Settings
 from fsa.shape import (
     MOMENTUM,
-    log_prior,
     newton_step,
+    penalty_matrix,
     prior_precision,
     reparametrise,
     shape_gradient,
+    tilt,
     whitening,
 )
 from segcore.model.parallel import chunks, map_ordered
@@ -34,6 +39,10 @@ class Chains:
 
     v: np.ndarray
     counts: np.ndarray
+
+    def moved(self, transform: np.ndarray) -> "Chains":
+        """With (v, 1) multiplied by `transform`."""
+        return Chains(self.v @ transform[:-1, :-1].T + transform[:-1, -1], self.counts)
 
 
 @dataclass(frozen=True)
@@ -99,54 +108,71 @@ def e_step(model: Model, iteration: int, job: tuple[Pixels, Chains]) -> tuple[St
     return statistics, Chains(laplace.centre, sweep.counts)
 
 
-def m_step(state: State, statistics: Statistics, settings: Settings, rate: float = 1.0) -> State:
-    """Update the parameters, then change v's coordinates so that it is white over the photos.
+def m_step(state: State, statistics: Statistics, precision: np.ndarray, rate: float) -> State:
+    """Update the parameters, then whiten v, as parameter-expanded EM does (Liu, Rubin and Wu, 1998).
 
-    Whitening is parameter-expanded EM (Liu, Rubin and Wu, 1998). Without it, the prior on F would shrink F and
-    inflate v without limit. A `rate` below 1 is the share of the remembered photos that these statistics stand for.
+    `rate` is the share of the remembered photos that these statistics stand for: 1 except in online EM.
     """
-    shape, n_photos = state.model.shape, float(statistics.moments[-1, -1])
-    precision = prior_precision(shape, settings.shrinkage, settings.smoothness)
+    shape, appearance, n_photos = state.model.shape, state.model.appearance, float(statistics.moments[-1, -1])
     change = newton_step(shape, statistics.gradient, n_photos, rate * precision)
     velocity = MOMENTUM * state.velocity + rate**0.5 * change
     moments = rate * statistics.moments / n_photos + (1 - rate) * np.eye(len(statistics.moments))
     transform = whitening(shape, moments)
-    keep = (1 / rate - 1) * n_photos / max(state.model.appearance.n_photos, 1)
+    keep = (1 / rate - 1) * n_photos / max(appearance.n_photos, 1)
     model = replace(
         state.model,
-        shape=shape.with_stacked(reparametrise(shape.stacked + velocity, transform)),
-        appearance=appearance_m_step(state.model.appearance, statistics.appearance, keep),
+        shape=shape.with_stacked(shape.stacked + velocity).reparametrised(transform),
+        appearance=appearance_m_step(appearance, statistics.appearance, keep),
     )
-    back = np.linalg.inv(transform)[:-1]
-    chains = [Chains(chunk.v @ back[:, :-1].T + back[:, -1], chunk.counts) for chunk in state.chains]
-    objective = (statistics.log_evidence + rate * log_prior(shape, precision)) / max(statistics.n_pixels, 1)
+    back = np.linalg.inv(transform)
+    chains = [chunk.moved(back) for chunk in state.chains]
+    objective = statistics.log_evidence / max(statistics.n_pixels, 1)
     return State(model, chains, reparametrise(velocity, transform), state.n_sweeps, objective)
 
 
 def step(state: State, batches: Sequence[Pixels], settings: Settings, n_jobs: int | None) -> State:
     """One iteration over all the photos."""
-    return m_step(*_sweep_all(state, batches, n_jobs), settings)
+    precision = prior_precision(state.model.shape, settings.shrinkage, settings.smoothness)
+    n_photos = sum(len(pixels.cells) for pixels in batches)
+    return m_step(*_sweep_all(state, batches, precision / n_photos, n_jobs), precision, rate=1.0)
 
 
 def update(model: Model, views: Sequence[View], settings: Settings, n_jobs: int | None) -> State:
     """One step of online EM (Cappé and Moulines, 2009) on new photos, whose chains first settle."""
+    precision = prior_precision(model.shape, settings.shrinkage, settings.smoothness)
+    n_photos = min(model.appearance.n_photos, MEMORY) + len(views)
     batches = prepare(model.observer, views, n_jobs)
     state = first_state(model, batches, n_jobs)
     for _ in range(N_SETTLING_SWEEPS):
-        state, statistics = _sweep_all(state, batches, n_jobs)
-    n_remembered = min(model.appearance.n_photos, MEMORY)
-    return m_step(state, statistics, settings, len(views) / (n_remembered + len(views)))
+        state, statistics = _sweep_all(state, batches, precision / n_photos, n_jobs)
+    return m_step(state, statistics, precision, rate=len(views) / n_photos)
 
 
-def _sweep_all(state: State, batches: Sequence[Pixels], n_jobs: int | None) -> tuple[State, Statistics]:
-    jobs = zip(batches, state.chains, strict=True)
-    results = map_ordered(partial(e_step, state.model, state.n_sweeps), jobs, n_jobs)
+def _sweep_all(
+    state: State, batches: Sequence[Pixels], precision_per_photo: np.ndarray, n_jobs: int | None
+) -> tuple[State, Statistics]:
+    """The E-step of every chunk, run in the coordinates that make the tilted p(v) standard."""
+    transform, log_mass = tilt(penalty_matrix(state.model.shape, precision_per_photo))
+    model, back = (
+        replace(state.model, shape=state.model.shape.reparametrised(transform)),
+        np.linalg.inv(transform),
+    )
+    jobs = zip(batches, (chunk.moved(back) for chunk in state.chains), strict=True)
+    results = map_ordered(partial(e_step, model, state.n_sweeps), jobs, n_jobs)
     total, first = next(results)
     chains = [first]
     for statistics, chunk in results:
         total += statistics
         chains.append(chunk)
-    return replace(state, chains=chains, n_sweeps=state.n_sweeps + 1), total
+    total = replace(
+        total,
+        gradient=transform.astype(np.float32) @ total.gradient,
+        moments=transform @ total.moments @ transform.T,
+        log_evidence=float(total.log_evidence + total.moments[-1, -1] * log_mass),
+    )
+    return replace(
+        state, chains=[chunk.moved(transform) for chunk in chains], n_sweeps=state.n_sweeps + 1
+    ), total
 
 
 def _first_chains(model: Model, pixels: Pixels) -> Chains:

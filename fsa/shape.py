@@ -15,8 +15,6 @@ from fsa.softmax import label_probabilities
 CURVATURE = 0.25
 """The most that one photo's log-likelihood curves in one pixel's mask: the maximum of p (1 - p)."""
 MOMENTUM = 0.7
-MEAN_PRIOR_SHARE = 0.25
-"""The prior's precision on c, as a share of that on F."""
 N_PROBES = 128
 
 
@@ -54,9 +52,15 @@ class Shape:
         stacked = stacked.astype(np.float32)
         return replace(self, loadings=stacked[:-1] * moves[:, :, None, None], mean_mask=stacked[-1])
 
+    def reparametrised(self, transform: np.ndarray) -> "Shape":
+        """The shape whose masks at (u, 1) are this one's at `transform` (u, 1)."""
+        return self.with_stacked(reparametrise(self.stacked, transform))
+
     def offsets(self, v: np.ndarray) -> np.ndarray:
         """F v, from (n, n_latent) to (n, n_parts, n_pixels) float32."""
-        return (v.astype(np.float32) @ self.flat_loadings).reshape(len(v), len(self.mean_mask), -1)
+        return (v.astype(np.float32) @ self.flat_loadings).reshape(
+            len(v), len(self.mean_mask), self.mean_mask[0].size
+        )
 
     def masks(self, v: np.ndarray) -> np.ndarray:
         """F v + c, shaped as `offsets`."""
@@ -78,15 +82,26 @@ def assign_blocks(n_latent: int, n_parts: int, local: bool) -> np.ndarray:
 
 
 def prior_precision(shape: Shape, shrinkage: float, smoothness: float) -> np.ndarray:
-    """Of each cosine coefficient of `shape.stacked`, as (n_latent + 1, 1, height, width)."""
+    """Of each cosine coefficient of an image of F or c, as (height, width)."""
     rows, columns = (2 - 2 * np.cos(np.pi * np.arange(size) / size) for size in shape.mean_mask.shape[1:])
-    shares = np.append(np.ones(len(shape.loadings)), MEAN_PRIOR_SHARE)[:, None, None, None]
-    return (shares * (shrinkage + smoothness * (rows[:, None] + columns))).astype(np.float32)
+    return (shrinkage + smoothness * (rows[:, None] + columns)).astype(np.float32)
 
 
-def log_prior(shape: Shape, precision: np.ndarray) -> float:
-    """log p(F, c) up to a constant."""
-    return -0.5 * float(np.sum(precision * _to_cosines(shape.stacked) ** 2))
+def penalty_matrix(shape: Shape, precision: np.ndarray) -> np.ndarray:
+    """R such that the masks at v have the log prior -(v, 1)' R (v, 1) / 2. Then log p(F, c) is -trace(R) / 2."""
+    rows = (_to_cosines(shape.stacked) * np.sqrt(precision)).reshape(len(shape.loadings) + 1, -1)
+    return (rows @ rows.T).astype(float)
+
+
+def tilt(penalty: np.ndarray) -> tuple[np.ndarray, float]:
+    """The Gaussian N(v | 0, I) exp(-(v, 1)' penalty (v, 1) / 2).
+
+    Returns T such that (v, 1) = T (u, 1) for standard normal u, and the logarithm of the Gaussian's mass.
+    """
+    covariance = np.linalg.inv(np.eye(len(penalty) - 1) + penalty[:-1, :-1])
+    mean = -covariance @ penalty[:-1, -1]
+    log_mass = np.linalg.slogdet(covariance)[1] - penalty[-1, -1] - mean @ penalty[:-1, -1]
+    return _from_standard(mean, covariance), log_mass / 2
 
 
 def shape_gradient(v: np.ndarray, prior: np.ndarray, posterior: np.ndarray) -> np.ndarray:
@@ -113,10 +128,7 @@ def whitening(shape: Shape, moments: np.ndarray) -> np.ndarray:
     """
     mean = moments[:-1, -1]
     covariance = (moments[:-1, :-1] - np.outer(mean, mean)) * (shape.blocks[:, None] == shape.blocks)
-    values, vectors = np.linalg.eigh(covariance)
-    transform = block_diag((vectors * np.sqrt(values)) @ vectors.T, 1)
-    transform[:-1, -1] = mean
-    return transform
+    return _from_standard(mean, covariance)
 
 
 def reparametrise(stacked: np.ndarray, transform: np.ndarray) -> np.ndarray:
@@ -136,7 +148,14 @@ def fix_axes(shape: Shape) -> Shape:
     blocks = [flat[shape.blocks == block] for block in np.unique(shape.blocks)]
     rotation = block_diag(*(np.linalg.eigh(rows @ rows.T)[1][:, ::-1] for rows in blocks))
     rotation *= np.where(slopes[:, 0].sum(axis=1) @ rotation > 0, -1, 1)
-    return shape.with_stacked(reparametrise(shape.stacked, block_diag(rotation, 1)))
+    return shape.reparametrised(block_diag(rotation, 1))
+
+
+def _from_standard(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(covariance)
+    transform = block_diag((vectors * np.sqrt(values)) @ vectors.T, 1)
+    transform[:-1, -1] = mean
+    return transform
 
 
 def _to_cosines(images: np.ndarray) -> np.ndarray:

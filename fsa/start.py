@@ -19,6 +19,7 @@ from fsa.model import (
     draw_labels,
     first_counts,
     observe,
+    was_searched,
 )
 from fsa.settings import Settings
 from fsa.shape import Shape, assign_blocks
@@ -82,7 +83,7 @@ def _first_figures(
 ) -> np.ndarray:
     """p(figure), as (n, n_pixels): the masks, else the search's, else settled from a blob in the canvas's middle."""
     figures = np.stack([view.figure.ravel() for view in views])
-    searched = (figures != 0.5).any()
+    searched = was_searched(views[0])
     if not searched:
         y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in views[0].valid.shape), indexing="ij")
         figures[:] = np.clip(0.5 + 2 * (BLOB - np.hypot(x, y).ravel()), FLOOR, 1 - FLOOR)
@@ -137,7 +138,7 @@ def _fit_part_evidence(
 ) -> PartEvidence | None:
     """Train on pixels of the figure, labelled by their most probable part. One part or no features need none."""
     n_parts = proba.shape[1] - 1
-    if n_parts == 1 or not views[0].features.size:
+    if n_parts == 1 or not was_searched(views[0]):
         return None
     features, parts = [], []
     for view, labels in zip(views, proba.argmax(axis=1), strict=True):

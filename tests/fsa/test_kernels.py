@@ -9,7 +9,7 @@ from fsa.colours import N_CELLS, colour_cells
 from fsa.information import observed_information
 from fsa.labels import draw_counts, pixel_likelihood
 from fsa.latent import fit_laplace, log_posterior_gradient
-from fsa.shape import log_prior, newton_step, prior_precision, shape_gradient
+from fsa.shape import newton_step, penalty_matrix, prior_precision, shape_gradient
 from fsa.softmax import LOWEST_LOGIT, ellipse_log_likelihood, label_probabilities
 from segcore.describe.colour import to_lab
 
@@ -109,7 +109,7 @@ def test_the_prior_is_shrinkage_and_squared_differences(make_model):
     shape = shape.with_stacked(shape.stacked * np.array([1, 1, 0])[:, None, None, None])
     precision = prior_precision(shape, 0.3, 2.0)
     roughness = sum((np.diff(shape.loadings, axis=axis) ** 2).sum() for axis in (2, 3))
-    assert log_prior(shape, precision) == pytest.approx(
+    assert -penalty_matrix(shape, precision).trace() / 2 == pytest.approx(
         -(0.3 * (shape.loadings**2).sum() + 2 * roughness) / 2, 1e-5
     )
     without_photos = newton_step(shape, np.zeros_like(shape.stacked), 0, precision)
