@@ -39,7 +39,6 @@ class _Image:
 class Regions:
     """An image's (label, run-length code) pairs, on a (height, width) grid."""
 
-    name: str
     shape: tuple[int, int]
     regions: list[tuple[int, dict]]
 
@@ -101,7 +100,7 @@ class CocoFile:
     def _regions(self, image: _Image, labels: dict[Any, int]) -> tuple[Regions, Frame] | None:
         codes = [(labels[a.get("category_id", 1)], _run_lengths(a, image)) for a in image.annotations]
         regions = [(label, code) for label, code in codes if code]
-        return (Regions(image.name, image.shape, regions), image.frame) if regions or self.ours else None
+        return (Regions(image.shape, regions), image.frame) if regions or self.ours else None
 
     def boxes(self) -> list[Box | None]:
         """For each photo, the box around all its annotations."""
@@ -110,17 +109,17 @@ class CocoFile:
 
 
 @contextmanager
-def _understanding(name: object) -> Iterator[None]:
+def _understanding(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
-            f'{name} is not valid COCO JSON ({cause}). Export it as COCO, with "images" and "annotations".'
+            f'{path} is not valid COCO JSON ({cause}). Export it as COCO, with "images" and "annotations".'
         ) from error
 
 
@@ -138,20 +137,27 @@ def _run_lengths(annotation: dict, image: _Image) -> dict | None:
             )
         flat = [polygon.ravel().tolist() for polygon in polygons]
         return rle.merge(rle.frPyObjects(flat, height, width)) if flat else None
-    counts = segmentation["counts"]
-    whole = isinstance(counts, str) or (min(counts) >= 0 and sum(counts) == height * width)
-    if tuple(segmentation["size"]) != image.shape or not whole:
+    code = {"size": [height, width], "counts": segmentation["counts"]}
+    if tuple(segmentation["size"]) != image.shape or not _covers(code):
         raise InputError(f"A mask of {image.name} is not of the image's size. Export the file again.")
-    code = {"size": [height, width], "counts": counts}
-    return code if isinstance(counts, str) else rle.frPyObjects(code, height, width)
+    return code if isinstance(code["counts"], str) else rle.frPyObjects(code, height, width)
+
+
+def _covers(code: dict) -> bool:
+    """Whether the runs add up to the size. Decoding leaves any remainder as whatever the memory held."""
+    if not isinstance(counts := code["counts"], str):
+        return min(counts) >= 0 and sum(counts) == code["size"][0] * code["size"][1]
+    try:
+        return rle.encode(rle.decode(code))["counts"].decode() == counts
+    except ValueError:
+        return False
 
 
 def paint_annotations(image: Regions, shape: tuple[int, int]) -> np.ndarray:
     """uint8 labels of this shape. Smaller regions lie on top, as a window does on a body."""
     labels = np.zeros(image.shape, np.uint8)
-    with _understanding(f"The mask of {image.name}"):
-        for label, code in sorted(image.regions, key=lambda region: -int(rle.area(region[1]))):
-            labels[rle.decode(code) > 0] = label
+    for label, code in sorted(image.regions, key=lambda region: -int(rle.area(region[1]))):
+        labels[rle.decode(code) > 0] = label
     return resized(labels, shape)
 
 

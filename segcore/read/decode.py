@@ -103,11 +103,11 @@ def picture_pixels(image: Image.Image, min_area: int | None = None) -> np.ndarra
     image = turned(_eight_bit(image), orientation_of(image))
     if image.mode == "RGBA" and image.getchannel("A").getextrema() == (255, 255):
         image = image.convert("RGB")
+    if image.mode == "CMYK":
+        image, profile = _in_srgb(image, profile), None
     if (factor := reduction(image, min_area)) > 1:
         image = image.reduce(factor)
-    if profile and (transform := _to_srgb(profile, image.mode)):
-        image = transform.apply(image)
-    pixels = np.array(image if image.mode in ("RGB", "RGBA") else image.convert("RGB"))
+    pixels = np.array(_in_srgb(image, profile))
     if image.mode == "RGBA":
         pixels[pixels[..., 3] == 0, :3] = 255  # Formats differ in what they keep under transparent pixels.
     return pixels
@@ -128,6 +128,12 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         return image.convert("RGBA")
     return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile and (transform := _to_srgb(profile, image.mode)):
+        return transform.apply(image)
+    return image if image.mode in ("RGB", "RGBA") else image.convert("RGB")
 
 
 @lru_cache(maxsize=16)

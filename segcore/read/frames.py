@@ -13,10 +13,15 @@ from segcore.read.photos import Photo
 
 @dataclass(frozen=True)
 class Frame:
-    """A mask is resized to `shape`, (height, width), and then turned by an EXIF `orientation`, 1 or 5 to 8."""
+    """A mask is resized to `shape`, and then turned by an EXIF `orientation`, which is 1 or 5 to 8."""
 
     shape: tuple[int, int]
     orientation: int = 1
+
+    @property
+    def shown_shape(self) -> tuple[int, int]:
+        """(height, width) once turned."""
+        return self.shape if self.orientation == 1 else self.shape[::-1]
 
     def turn(self, labels: np.ndarray) -> np.ndarray:
         """From (height, width) uint8 of `shape` to the photo as it is shown."""
@@ -46,21 +51,16 @@ def frame_for(shape: tuple[int, ...], photo: Photo | str, name: str) -> Frame | 
         height, width = photo.shape
     except InputError:
         return None
-    if same_aspect(shape, (height, width)):
+    if _same_aspect(shape, (height, width)):
         return Frame((height, width))
-    if same_aspect(shape, (width, height)) and (orientation := photo.orientation) > 4:
+    if _same_aspect(shape, (width, height)) and (orientation := photo.orientation) > 4:
         return Frame((width, height), orientation)
-    raise misfit(name, shape, f"the photo {photo.file_name}", (height, width))
+    raise InputError(
+        f"The size of {name} is {shape[1]} × {shape[0]}, and of the photo {photo.file_name} "
+        f"{width} × {height}. Their aspect ratios must agree within 1%: was one cropped or rotated?"
+    )
 
 
-def same_aspect(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+def _same_aspect(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
     """Whether two (height, width) are within 1% of one aspect ratio."""
     return abs(first[1] * second[0] - first[0] * second[1]) <= 0.01 * first[0] * second[1]
-
-
-def misfit(name: str, shape: tuple[int, ...], other: str, other_shape: tuple[int, ...]) -> InputError:
-    """The error for a mask whose proportions are not its photo's."""
-    return InputError(
-        f"The size of {name} is {shape[1]} × {shape[0]}, and of {other} {other_shape[1]} × {other_shape[0]}. "
-        "Their aspect ratios must agree within 1%: was one cropped or rotated?"
-    )

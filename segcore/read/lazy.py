@@ -1,6 +1,7 @@
 """A sequence whose items are made when they are asked for."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -19,6 +20,8 @@ class Lazy(Sequence[T]):
         return map(self.make, self.sources)
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return Lazy(self.make, self.sources[index])
-        return self.make(self.sources[index])
+        if not isinstance(index, slice):
+            return self.make(self.sources[index])
+        part = copy(self)
+        part.sources = self.sources[index]
+        return part

@@ -1,5 +1,6 @@
 """The ways to read masks as labels, and the choice of one for a whole set."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -42,12 +43,13 @@ def resized(values: np.ndarray, shape: tuple[int, int], smooth: bool = False) ->
 class Split:
     """Bright is figure. A mask with transparent pixels is a cut-out, whose figure is what is opaque."""
 
-    smooth: bool
+    smooth: bool = False
+    indices: bool = False
     sentence: str = "figure and ground, split at 127"
     n_parts: int = 1
 
     def labels(self, mask: MaskPixels, shape: tuple[int, int]) -> np.ndarray:
-        codes = mask.codes()
+        codes = mask.values if self.indices else mask.codes()
         grey = (codes != CLEAR) * np.uint8(255) if codes.max() == CLEAR else brightness(codes)
         return (resized(grey, shape, self.smooth) > 127).astype(np.uint8)
 
@@ -97,7 +99,7 @@ def choose_rule(survey: Survey) -> Rule:
         return _numbers(set().union(*survey.slots.values()), survey, indices=True)
     opaque = survey.counts.keys() - {CLEAR}
     if CLEAR in survey.counts and not 1 < len(opaque) <= _FEW:
-        return Split(False, "figure and ground: transparent pixels are ground")
+        return Split(sentence="figure and ground: transparent pixels are ground")
     between = opaque - {0, 255}
     if not survey.lossy and max(between, default=0) <= MAX_PARTS:
         return _numbers(opaque, survey, indices=False)
@@ -123,14 +125,14 @@ def _indices_are_labels(survey: Survey) -> bool:
 
 
 def _numbers(values: set[int], survey: Survey, indices: bool) -> Rule:
-    if not (n_parts := max(values - {UNLABELLED}, default=0)) and not indices:
-        return Split(False)
+    if not (n_parts := max(values - {UNLABELLED}, default=0)):
+        return Split(indices=indices)
     sentence = f"part numbers from 1 to {n_parts}" if n_parts > 1 else "figure (1) and ground (0)"
     if UNLABELLED in values:
         sentence += ", where 255 is not labelled"
     if survey.n_binary:
         sentence += f" (masks with no figure, as they hold only 0 and 255: {survey.n_binary})"
-    return Numbers(indices, sentence, max(n_parts, 1))
+    return Numbers(indices, sentence, n_parts)
 
 
 def _smooth_split(survey: Survey, coloured: bool) -> Rule:
@@ -145,23 +147,27 @@ def _smooth_split(survey: Survey, coloured: bool) -> Rule:
         raise InputError(f"{survey.bright} is nearly black. JPEG ruins part numbers: save the masks as PNG.")
     if coloured and counts[(levels > 40) & (levels < 215) & (codes > 255)].sum() > counts.sum() / 2:
         raise _not_masks(survey)
-    return Split(True)
+    return Split(smooth=True)
 
 
 def _colours(survey: Survey, opaque: set[int]) -> Rule:
     pure = opaque if len(opaque) <= _FEW else {code for code in opaque if _mostly_solid(survey, {code})}
-    if len(pure) > MAX_PARTS + 1 or sum(survey.counts[code] for code in pure) < survey.counts.total() / 2:
+    if len(pure) > MAX_PARTS + 1 or _total(survey.counts, pure) < _total(survey.counts, opaque) / 2:
         raise _not_masks(survey)
     ground = survey.border.most_common(1)[0][0]
     if CLEAR in survey.counts or (0 in pure and ground != 255):
         ground = 0
     parts = sorted(pure - {ground}, key=lambda code: channels(np.array(code)).tolist())
-    return Colours((ground, *parts)) if parts else Split(False)
+    return Colours((ground, *parts)) if parts else Split()
 
 
 def _mostly_solid(survey: Survey, codes: set[int]) -> bool:
     """Whether these codes fill regions, and do not merely line edges."""
-    return sum(survey.solid[code] for code in codes) > sum(survey.counts[code] for code in codes) / 4
+    return _total(survey.solid, codes) > _total(survey.counts, codes) / 4
+
+
+def _total(counts: Counter[int], codes: set[int]) -> int:
+    return sum(counts[code] for code in codes)
 
 
 def _not_masks(survey: Survey) -> InputError:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,11 @@ import numpy as np
 
 from segcore.errors import InputError
 from segcore.read.coco import CocoFile, paint_annotations
-from segcore.read.frames import Frame, frame_for, misfit, same_aspect
+from segcore.read.frames import Frame, frame_for
 from segcore.read.lazy import Lazy
 from segcore.read.listing import is_run, list_pictures
 from segcore.read.mask_pixels import read_mask_pixels
-from segcore.read.mask_rules import Rule, choose_rule
+from segcore.read.mask_rules import Rule, choose_rule, resized
 from segcore.read.mask_survey import Survey
 from segcore.read.names import match_names, split_extension, without_mask_affix
 from segcore.read.photos import Photo, as_photos_or_names, names_of
@@ -26,28 +25,26 @@ class Masks(Lazy[np.ndarray | None]):
 
     Attributes
     ----------
-    rule
-        A sentence that says how they are read.
+    reading
+        How their pixels are read, in words.
     n_parts
         The greatest part number. 1 is figure and ground.
     """
 
-    def __init__(self, paint: Callable, sources: Sequence, how: str, n_parts: int) -> None:
+    def __init__(self, paint: Callable, sources: Sequence, reading: str, n_parts: int) -> None:
+        """Each source is None or (item, Frame), and `paint(item, shape)` gives its labels."""
         super().__init__(partial(_label_map, paint), sources)
-        self.n_parts = n_parts
-        self.rule = f"Masks for {sum(self.present)} of {len(sources)} photos, read as {how}."
+        self.reading, self.n_parts = reading, n_parts
 
     @property
     def present(self) -> list[bool]:
         """Whether each photo has a mask."""
         return [source is not None for source in self.sources]
 
-    def __getitem__(self, index: Any) -> Any:
-        if not isinstance(index, slice):
-            return super().__getitem__(index)
-        part = copy(self)
-        part.sources = self.sources[index]
-        return part
+    @property
+    def rule(self) -> str:
+        """A sentence for the user."""
+        return f"Masks for {sum(self.present)} of {len(self)} photos, read as {self.reading}."
 
 
 def _label_map(paint: Callable, entry: tuple[Any, Frame] | None) -> np.ndarray | None:
@@ -77,16 +74,21 @@ def as_masks(masks: Any, photos: Sequence[Photo]) -> Masks:
         raise InputError(
             f"There are {len(masks)} masks for {len(photos)} photos. Put None where one is missing."
         )
-    return masks if isinstance(masks, Masks) else _read(masks, photos)
+    return _refit(masks, photos) if isinstance(masks, Masks) else _read(masks, photos)
 
 
-def as_label_map(mask: Any, shape: tuple[int, int]) -> np.ndarray:
-    """One array, path or Pillow image as (height, width) uint8 labels, by the rule that it alone suggests."""
-    pixels, survey = read_mask_pixels(mask, "the mask"), Survey()
-    if not same_aspect(pixels.values.shape, shape):
-        raise misfit("the mask", pixels.values.shape, "its photo", shape)
-    survey.add(pixels, "The mask")
-    return choose_rule(survey).labels(pixels, shape)
+def _refit(masks: Masks, photos: Sequence[Photo]) -> Masks:
+    """Masks that are read already keep their rule, but may have been fitted to photos of another size."""
+    frames = [
+        entry and frame_for(entry[1].shown_shape, photo, f"mask {index}")
+        for index, (entry, photo) in enumerate(zip(masks.sources, photos, strict=True))
+    ]
+    entries = [(index, frame) if frame else None for index, frame in enumerate(frames)]
+    return Masks(partial(_resize, masks), entries, masks.reading, masks.n_parts)
+
+
+def _resize(masks: Masks, index: int, shape: tuple[int, int]) -> np.ndarray:
+    return resized(masks[index], shape)
 
 
 def mask_files(folder: str | os.PathLike) -> dict[str, Path]:
@@ -138,5 +140,4 @@ def _apply(rule: Rule, sources: Sequence, index: int, shape: tuple[int, int]) ->
 
 
 def _from_coco(path: Path, photos: Sequence[Photo | str]) -> Masks:
-    coco = CocoFile(path, photos)
-    return Masks(paint_annotations, *coco.masks())
+    return Masks(paint_annotations, *CocoFile(path, photos).masks())

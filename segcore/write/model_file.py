@@ -59,7 +59,7 @@ def read_model(path: str | os.PathLike, kind: str, record_type: type[Record]) ->
     with _open(path) as (archive, header):
         if header["kind"] != kind:
             raise InputError(
-                f"{path} holds a {header['kind']} model, not {kind}. Open it with {header['kind']}."
+                f"{path} is a model of {header['kind']}, not of {kind}. Open it with {header['kind']}."
             )
         names = [name.removesuffix(".npy") for name in archive.namelist()]
         arrays = {name: _array(archive, name) for name in names}
