@@ -1,0 +1,6 @@
+"""`python -m fsa`."""
+
+from fsa.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Assemble the commands into a program, and turn failures into one message each.
+
+Nothing in this folder imports NumPy until a command runs, so that `--help` answers at once.
+"""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import typer
+
+from segcore.cli.drawing import grid, modes
+from segcore.cli.fitting import demo, fit, segment
+from segcore.cli.program import Program
+from segcore.cli.scoring import classify, compare
+from segcore.errors import InputError
+
+
+def run(program: Program, arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command that `arguments` name, and exit."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            _assemble(program).main(arguments, prog_name=program.name, obj=program)
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+    except MemoryError:
+        sys.exit("Error: Out of memory. Use fewer --jobs, or fewer parts or latents.")
+    sys.exit()
+
+
+def _assemble(program: Program) -> Any:
+    app = typer.Typer(
+        help=program.summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for command in (demo, fit, segment, grid, modes, classify, compare):
+        app.command()(command)
+    group: Any = typer.main.get_command(app)
+    for built in group.commands.values():
+        built.params = [option for option in built.params if option.name not in program.without]
+    return group
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -1,0 +1,29 @@
+"""Where the work is done: on this machine's threads, or on a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from segcore.errors import InputError
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[Any]:
+    """Send joblib's work to the Dask cluster at `scheduler`, if one is named, and give its client."""
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            "--scheduler needs Dask. Install it with: pip install 'dask[distributed]'"
+        ) from error
+    from joblib import parallel_config
+
+    try:
+        client = Client(scheduler)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
+    with client, parallel_config(backend="dask"):
+        yield client
