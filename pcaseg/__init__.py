@@ -14,6 +14,7 @@ _HOMES = {
     "align_by_centroid": "pcaseg.analysis",
     "cumulative_energy": "pcaseg.analysis",
     "fit_shapes": "pcaseg.shape",
+    "infer": "pcaseg.model",
     "learn": "pcaseg.learning",
     "modes_of_variation": "pcaseg.analysis",
     "pairwise_term": "pcaseg.energy",

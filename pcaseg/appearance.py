@@ -1,6 +1,7 @@
 """The appearance model: a colour histogram for the figure and one for the ground (section 2.5.3)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -82,6 +83,10 @@ class Palette:
         places = np.full(histogram.size + 1, len(bins), np.uint16)
         places[bins] = np.arange(len(bins))
         return cls(bins.astype(np.uint16), places.take(every_bin), sizes[bins].astype(float))
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return (self.sizes / max(self.sizes.sum(), 1)).astype(np.float32)
 
     def count(self, figure: np.ndarray, binarise: bool) -> np.ndarray:
         """The figure's and the ground's histograms, (2, n), with each pixel shared as `figure` says."""

@@ -1,12 +1,12 @@
 """The terms of the energy that a graph cut minimises (equation 2.5)."""
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 from skimage.feature import canny
 
 from pcaseg.settings import Settings
 from segcore.describe.colour import to_lab
 from segcore.model.cut import STEPS, edge_weights
+from segcore.model.jit import kernel
 from segcore.model.records import View
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32) / 255
@@ -49,12 +49,37 @@ def edge_term(edges: np.ndarray) -> np.ndarray:
     """
     term = np.zeros((2, *edges.shape), np.float32)
     if edges.any():
-        distance = distance_transform_edt(~edges).astype(np.float32)
+        distance = np.sqrt(_squared_distances(edges))
+        pull = -np.exp(-distance)
         for pairs, (near, far) in zip(term, _pairs(2, *edges.shape), strict=True):
-            pairs[near] = -np.exp(-np.minimum(distance[near], distance[far])) * (
-                distance[near] != distance[far]
-            )
+            pairs[near] = np.minimum(pull[near], pull[far]) * (distance[near] != distance[far])
     return term
+
+
+@kernel
+def _squared_distances(edges: np.ndarray) -> np.ndarray:
+    """To the nearest edge. Edges are dense, so a search outwards is far quicker than SciPy's transform."""
+    height, width = edges.shape
+    across, squares = np.empty((height, width), np.int64), np.empty((height, width), np.float32)
+    for y in range(height):
+        gap = height + width
+        for x in range(width):
+            gap = 0 if edges[y, x] else gap + 1
+            across[y, x] = gap
+        for x in range(width - 1, -1, -1):
+            gap = 0 if edges[y, x] else gap + 1
+            across[y, x] = min(across[y, x], gap) ** 2
+    for y in range(height):
+        for x in range(width):
+            least, rise = across[y, x], 1
+            while rise * rise < least and rise < height:
+                least = min(
+                    least,
+                    rise * rise + min(across[max(y - rise, 0), x], across[min(y + rise, height - 1), x]),
+                )
+                rise += 1
+            squares[y, x] = least
+    return squares
 
 
 def flip_costs(figure: np.ndarray, unary: np.ndarray, weights: np.ndarray, valid: np.ndarray) -> np.ndarray:

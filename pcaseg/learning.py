@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -126,10 +126,8 @@ def update(model: Model, views: Sequence[View], n_jobs: int | None = None) -> Mo
 def _items(state: State, photos: Sequence[Prepared]) -> list[_Item]:
     if state.shapes is None or state.likelihoods is None:
         return [_Item(photo, None, None) for photo in photos]
-    likelihoods = np.split(
-        state.likelihoods, np.cumsum([len(photo.palette.bins) for photo in photos[:-1]], dtype=int)
-    )
-    return list(map(_Item, photos, state.shapes, likelihoods))
+    spans = pairwise(accumulate((len(photo.palette.bins) for photo in photos), initial=0))
+    return list(map(_Item, photos, state.shapes, [state.likelihoods[start:stop] for start, stop in spans]))
 
 
 def _guesses(model: Model, batch: Sequence[_Item]) -> np.ndarray:

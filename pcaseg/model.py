@@ -1,6 +1,6 @@
 """What learning leaves behind, and how it segments a photo by itself."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
@@ -12,6 +12,8 @@ from pcaseg.shape import ShapeModel
 from pcaseg.steps import Estimate, Prepared, estimate_view, first_guess, likelihood_change, prepare_view
 from segcore.model.records import Posterior, View
 from segcore.place.resample import resize
+
+_MOST_ITERATIONS = 12
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,12 @@ def restrict(model: Model, shapes: np.ndarray) -> np.ndarray:
 def fit_view(model: Model, photo: Prepared) -> tuple[Estimate, int]:
     """Iterate on one photo with the model held fixed. Returns the last estimate and the iterations run."""
     settings, colour_odds = model.settings, model.class_odds
-    guess, likelihoods, n_iter = first_guess(photo.view, settings), None, 0
-    for n_bases in settings.schedule:
-        stage_model = replace(model, shapes=model.shapes.first(n_bases))
-        for _ in range(settings.max_iter):
-            estimate = estimate_view(photo, guess, colour_odds, settings)
-            change = likelihood_change(photo, likelihoods, estimate.likelihoods)
-            guess, likelihoods = restrict(stage_model, estimate.shape[None])[0], estimate.likelihoods
-            n_iter += 1
-            if change < settings.tol:
-                break
+    guess, likelihoods, change, n_iter = first_guess(photo.view, settings), None, np.inf, 0
+    while change >= settings.tol and n_iter < _MOST_ITERATIONS:
+        estimate = estimate_view(photo, guess, colour_odds, settings)
+        change = likelihood_change(photo, likelihoods, estimate.likelihoods)
+        guess, likelihoods = restrict(model, estimate.shape[None])[0], estimate.likelihoods
+        n_iter += 1
     return estimate, n_iter
 
 

@@ -1,6 +1,6 @@
 """The deformation model: principal components of masks (section 2.5.6 and appendix A)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
@@ -37,10 +37,6 @@ class ShapeModel:
         """The bases as rows, (n_bases, height * width)."""
         return self.bases.reshape(len(self.bases), self.mean.size)
 
-    def first(self, n_bases: int) -> "ShapeModel":
-        """The same model with only its leading bases."""
-        return replace(self, bases=self.bases[:n_bases], variances=self.variances[:n_bases])
-
     def project(self, shapes: np.ndarray) -> np.ndarray:
         """The least-squares coefficients (..., n_bases) of shapes (..., height, width): equation 2.3."""
         return (shapes - self.mean).reshape(*shapes.shape[:-2], -1) @ self.matrix.T
@@ -52,11 +48,11 @@ class ShapeModel:
 
 def fit_shapes(shapes: np.ndarray, n_bases: int) -> ShapeModel:
     """PCA of aligned masks (n, height, width)."""
-    spread = shapes.astype(np.float32)
-    mean = spread.mean(axis=0)
-    spread -= mean
-    gram = _binary_gram(shapes) if shapes.dtype == bool and len(shapes) <= _MOST_FOR_GRAM else None
-    return _decompose(mean, spread, n_bases, len(shapes), gram)
+    if shapes.dtype == bool and len(shapes) <= _MOST_FOR_GRAM:
+        mean = shapes.sum(axis=0, dtype=np.uint16) / np.float32(len(shapes))
+        return _decompose(mean, shapes, n_bases, len(shapes))
+    mean = shapes.mean(axis=0, dtype=np.float32)
+    return _decompose(mean, np.subtract(shapes, mean, dtype=np.float32), n_bases, len(shapes))
 
 
 def update_shapes(model: ShapeModel, shapes: np.ndarray, n_bases: int) -> ShapeModel:
@@ -72,38 +68,36 @@ def update_shapes(model: ShapeModel, shapes: np.ndarray, n_bases: int) -> ShapeM
     return _decompose(model.mean + share * shift, spread, n_bases, n_old + n_new)
 
 
-def _decompose(
-    mean: np.ndarray, spread: np.ndarray, n_bases: int, n_shapes: int, gram: np.ndarray | None = None
-) -> ShapeModel:
-    """The model whose scatter matrix is that of the deviations `spread` (n, height, width)."""
+def _decompose(mean: np.ndarray, spread: np.ndarray, n_bases: int, n_shapes: int) -> ShapeModel:
+    """The model of the deviations `spread` (n, height, width), or of binary masks with their mean left in."""
     bases, variances = np.zeros((n_bases, mean.size), np.float32), np.zeros(n_bases)
     if n_bases:
-        energies, directions = _leading_directions(spread.reshape(len(spread), -1), n_bases, gram)
+        energies, directions = _leading_directions(spread.reshape(len(spread), -1), n_bases)
         peaks = directions[np.arange(len(directions)), np.abs(directions).argmax(axis=1)]
         bases[: len(energies)] = np.sign(peaks)[:, None] * directions
         variances[: len(energies)] = energies / n_shapes
     return ShapeModel(mean, bases.reshape(n_bases, *mean.shape), variances, n_shapes)
 
 
-def _leading_directions(
-    rows: np.ndarray, n_bases: int, gram: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _leading_directions(rows: np.ndarray, n_bases: int) -> tuple[np.ndarray, np.ndarray]:
     """Up to `n_bases` eigenvalues of the rows' scatter that stand above rounding, and their eigenvectors."""
     n_rows, n_found = len(rows), min(n_bases, *rows.shape)
     if n_rows <= _MOST_FOR_GRAM or n_found > n_rows // 4:
-        gram = rows @ rows.T if gram is None else gram
+        gram = _binary_gram(rows) if rows.dtype == bool else rows @ rows.T
         energies, mixtures = eigh(gram, subset_by_index=(n_rows - n_found, n_rows - 1))
         energies, mixtures = energies[::-1], mixtures[:, ::-1]
     else:
         mixtures, singular_values, _ = randomized_svd(rows, n_found, random_state=0)
         energies = singular_values**2
     is_real = energies > 1e-5 * max(energies[0], 1)
-    return energies[is_real], (mixtures[:, is_real] / np.sqrt(energies[is_real])).T @ rows
+    mixtures = (mixtures[:, is_real] / np.sqrt(energies[is_real])).T  # they sum to 0, so any mean cancels
+    parts = (mixtures[:, i : i + 32] @ rows[i : i + 32].astype(np.float32) for i in range(0, n_rows, 32))
+    return energies[is_real], np.asarray(sum(parts))
 
 
-def _binary_gram(shapes: np.ndarray) -> np.ndarray:
+def _binary_gram(rows: np.ndarray) -> np.ndarray:
     """The Gram matrix of binary masks less their mean (equation A.2), from overlaps counted 64 at a time."""
-    packed = np.packbits(shapes.reshape(len(shapes), -1), axis=1)
+    packed = np.packbits(rows, axis=1)
     overlaps = _count_overlaps(np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64))
     means = overlaps.mean(axis=0)
     return (overlaps - means - means[:, None] + means.mean()).astype(np.float32)

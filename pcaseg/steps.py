@@ -81,10 +81,9 @@ def first_guess(view: View, settings: Settings) -> np.ndarray:
     """A centred circle (section 2.5.2), or the figure that the search for the object left."""
     if settings.start == "search" and np.ptp(view.figure):
         return view.figure.astype(np.float32)
-    height, width = view.valid.shape
-    y, x = np.ogrid[:height, :width]
-    distance = np.hypot((2 * y + 1) / height - 1, (2 * x + 1) / width - 1)
-    return (distance <= max(settings.radius, distance.min())).astype(np.float32)
+    y, x = (((2 * np.arange(side, dtype=np.float32) + 1) / side - 1) ** 2 for side in view.valid.shape)
+    squares = y[:, None] + x
+    return (squares <= max(settings.radius**2, squares.min())).astype(np.float32)
 
 
 def count_colours(photo: Prepared, guess: np.ndarray, settings: Settings) -> np.ndarray:
@@ -109,8 +108,7 @@ def estimate_view(
 
 def likelihood_change(photo: Prepared, before: np.ndarray | None, after: np.ndarray) -> float:
     """The convergence test's measure: the mean absolute change of u over the pixels. 1 at the start."""
-    sizes = photo.palette.sizes
-    return 1.0 if before is None else float(np.abs(after - before) @ sizes / max(sizes.sum(), 1))
+    return 1.0 if before is None else float(np.abs(after - before) @ photo.palette.shares)
 
 
 def _pixel_odds(
