@@ -80,7 +80,7 @@ def test_threads_kept_flows_and_padding_colours_change_nothing(ellipses, setting
     np.testing.assert_array_equal(state.model.shapes.bases, expected.model.shapes.bases)
 
 
-@pytest.mark.parametrize("settings", [Settings(), Settings(estimate="raw"), PRESETS["default"]])
+@pytest.mark.parametrize("settings", [Settings(), Settings(estimate="raw", raw_scale=0.5), PRESETS["default"]])
 def test_masks_overrule_colours_where_they_are_labelled(ellipses, settings):
     views, masks, _ = ellipses
     labels = np.full(masks[0].shape, UNLABELLED, np.uint8)
