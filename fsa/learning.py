@@ -25,6 +25,7 @@ from fsa.shape import (
     tilt,
     whitening,
 )
+from fsa.softmax import label_probabilities
 from segcore.model.parallel import chunks, map_ordered
 from segcore.model.records import View
 
@@ -146,6 +147,13 @@ def update(model: Model, views: Sequence[View], settings: Settings, n_jobs: int 
     for _ in range(N_SETTLING_SWEEPS):
         state, statistics = _sweep_all(state, batches, precision / n_photos, n_jobs)
     return m_step(state, statistics, precision, rate=len(views) / n_photos)
+
+
+def label_posterior(model: Model, pixels: Pixels, chains: Chains) -> np.ndarray:
+    """p(s_d | v, A, x) where the chains stand, as (n, n_parts + 1, n_pixels)."""
+    rng = np.random.default_rng(pixels.seeds)
+    _, likelihood = draw_colouring(model.appearance, model.observer.colours, pixels, chains.counts, rng)
+    return label_probabilities(model.shape.masks(chains.v), likelihood)[1]
 
 
 def _sweep_all(

@@ -104,15 +104,17 @@ def observe(observer: Observer, views: Sequence[View], anchored: bool) -> Pixels
     return Pixels(*map(np.stack, zip(*(_observe(observer, view, anchored) for view in views), strict=True)))
 
 
-def was_searched(view: View) -> bool:
-    """Whether the view comes with features and a first figure."""
-    return view.features.size > 0
+def has_figure(view: View) -> bool:
+    """Whether figure and ground have been settled in this view."""
+    return bool((view.figure != 0.5).any())
 
 
 def allowed_labels(observer: Observer, labels: np.ndarray) -> np.ndarray:
     """Which labels a mask leaves open at each pixel, as bool (n_parts + 1, n_pixels)."""
     labels, options = labels.ravel(), np.arange(observer.n_parts + 1)[:, None]
-    return (labels == UNLABELLED) | (labels == (options if observer.part_maps else options > 0))
+    return (labels == UNLABELLED) | (
+        labels == options if observer.part_maps else (labels > 0) == (options > 0)
+    )
 
 
 def draw_colouring(
@@ -163,7 +165,7 @@ def _observe(observer: Observer, view: View, anchored: bool) -> tuple[np.ndarray
 def _log_evidence(observer: Observer, view: View, anchored: bool) -> np.ndarray:
     """log e_dl, as (n_parts + 1, n_pixels) float32, and 0 on padding."""
     log_evidence = np.zeros((observer.n_parts + 1, view.valid.size), np.float32)
-    if anchored and was_searched(view):
+    if anchored and has_figure(view):
         figure = view.figure.ravel().clip(1e-3, 1 - 1e-3)
         odds = ANCHOR * np.log(figure / (1 - figure))
         log_evidence[0], log_evidence[1:] = np.minimum(-odds, 0), np.minimum(odds, 0)

@@ -26,6 +26,6 @@ class Settings:
 
 PRESETS = {
     "default": Settings(),
-    "paper": Settings(n_latent=8, n_colours=50, n_classes=100, concentration=inf),
+    "paper": Settings(n_latent=8, n_colours=50, n_classes=100, concentration=inf, temper=0.5, max_iter=15),
 }
 PAPER_FRAMING = Boxed(canvas_area=4000)

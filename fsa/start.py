@@ -18,8 +18,8 @@ from fsa.model import (
     draw_colouring,
     draw_labels,
     first_counts,
+    has_figure,
     observe,
-    was_searched,
 )
 from fsa.settings import Settings
 from fsa.shape import Shape, assign_blocks
@@ -31,7 +31,8 @@ MAX_PHOTOS = 128
 N_ROUNDS = 4
 N_TRIAL_ITERATIONS = 5
 N_EVIDENCE_PIXELS = 60_000
-BLOB = 0.8
+BLOB = 0.9
+"""The first figure's radius without a search, where the canvas's is 1."""
 FLOOR = 0.02
 """Added to mean label probabilities before their logarithm is taken."""
 LOGIT_RANGE = 6.0
@@ -83,7 +84,7 @@ def _first_figures(
 ) -> np.ndarray:
     """p(figure), as (n, n_pixels): the masks, else the search's, else settled from a blob in the canvas's middle."""
     figures = np.stack([view.figure.ravel() for view in views])
-    searched = was_searched(views[0])
+    searched = any(map(has_figure, views))
     if not searched:
         y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in views[0].valid.shape), indexing="ij")
         figures[:] = np.clip(0.5 + 2 * (BLOB - np.hypot(x, y).ravel()), FLOOR, 1 - FLOOR)
@@ -138,7 +139,7 @@ def _fit_part_evidence(
 ) -> PartEvidence | None:
     """Train on pixels of the figure, labelled by their most probable part. One part or no features need none."""
     n_parts = proba.shape[1] - 1
-    if n_parts == 1 or not was_searched(views[0]):
+    if n_parts == 1 or not views[0].features.size:
         return None
     features, parts = [], []
     for view, labels in zip(views, proba.argmax(axis=1), strict=True):
