@@ -56,7 +56,7 @@ class CocoFile:
             for annotation in content["annotations"]:
                 self.annotations[str(annotation["image_id"])].append(annotation)
             entries = content["images"]
-            matches = match_names([entry["file_name"] for entry in entries], names_of(photos), path)
+            matches = match_names([str(entry["file_name"]) for entry in entries], names_of(photos), path)
             self.images = [
                 self._image([entries[position] for position in found], photo) if found else None
                 for found, photo in zip(matches, photos, strict=True)
@@ -104,22 +104,21 @@ class CocoFile:
 
     def boxes(self) -> list[Box | None]:
         """For each photo, the box around all its annotations."""
-        with _understanding(self.path):
-            return [_box(image) if image else None for image in self.images]
+        return [_box(image) if image else None for image in self.images]
 
 
 @contextmanager
-def _understanding(path: Path) -> Iterator[None]:
+def _understanding(place: object) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        raise InputError(f"Cannot read {place}: {error.strerror}.") from error
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
-            f'{path} is not valid COCO JSON ({cause}). Export it as COCO, with "images" and "annotations".'
+            f'{place} is not valid COCO JSON ({cause}). Export it as COCO, with "images" and "annotations".'
         ) from error
 
 
@@ -164,8 +163,9 @@ def paint_annotations(image: Regions, shape: tuple[int, int]) -> np.ndarray:
 def _box(image: _Image) -> Box | None:
     corners = []
     for annotation in image.annotations:
-        code = None if annotation.get("bbox") else _run_lengths(annotation, image)
-        x, y, width, height = map(float, rle.toBbox(code) if code else annotation.get("bbox") or [0] * 4)
+        with _understanding(f"A box of {image.name}"):
+            code = None if annotation.get("bbox") else _run_lengths(annotation, image)
+            x, y, width, height = map(float, rle.toBbox(code) if code else annotation.get("bbox") or [0] * 4)
         if not (np.isfinite([x, y, width, height]).all() and min(width, height) >= 0):
             raise InputError(f"A box of {image.name} is {annotation['bbox']}. Give [x, y, width, height].")
         if width and height:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
+from PIL import Image, ImageDraw
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
-from skimage.draw import polygon2mask
 
 from segcore.errors import InputError
 from segcore.model.records import UNLABELLED
@@ -105,15 +105,18 @@ def load_caltech(name: str, folder: str | os.PathLike | None = None) -> Dataset:
 
 
 def _outline(path: Path) -> np.ndarray:
-    """(n, 2) rows and columns in the photo. The file counts the box, and the outline within it, from 1."""
+    """(n, 2) x and y in the photo. The file counts the box, and the outline within it, from 1."""
     try:
         annotation = loadmat(str(path))
     except (OSError, ValueError, MatReadError) as error:
         raise InputError(f"Cannot read the outline {path} ({error}). Copy it again.") from error
     top, _, left, _ = annotation["box_coord"].ravel().astype(int)
-    return annotation["obj_contour"][::-1].T + np.array([top - 2, left - 2])
+    return annotation["obj_contour"].T + np.array([left - 2, top - 2])
 
 
 def _fill_outline(pair: tuple[Photo, np.ndarray]) -> np.ndarray:
+    """The pixels on the outline belong to the figure."""
     photo, outline = pair
-    return polygon2mask(photo.shape, outline).astype(np.uint8)
+    mask = Image.new("L", photo.shape[::-1])
+    ImageDraw.Draw(mask).polygon(outline.ravel().tolist(), 1)
+    return np.array(mask)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from segcore.errors import InputError
 from segcore.place.placement import Box
 from segcore.read.coco import CocoFile
-from segcore.read.names import match_names
+from segcore.read.names import match_names, tidy
 from segcore.read.photos import as_photos_or_names, names_of
 from segcore.read.sheet import Row, guard, read_rows, unguard
 
@@ -45,6 +45,8 @@ def load_labels(path: str | os.PathLike, photos: Any) -> tuple[list[str | None],
     path, names = Path(path), names_of(as_photos_or_names(photos))
     entries = _per_photo(read_rows(path, ("label",), ("group",)), names, _label, path)
     labels, groups = zip(*(entry or (None, "") for entry in entries), strict=True)
+    if not any(labels):
+        raise InputError(f"{path} has no label for any of these photos. Fill in its label column.")
     _warn_of_spellings(labels, path)
     own = [group or f"photo {name}" for group, name in zip(groups, names, strict=True)]
     return list(labels), own if any(groups) else None
@@ -65,7 +67,8 @@ def _per_photo(rows: list[Row], names: list[str], parse: Callable[[Row], T | Non
 
 
 def _label(row: Row) -> tuple[str, str] | None:
-    return (row.cells["label"], row.cells.get("group", "")) if row.cells["label"] else None
+    label, group = tidy(row.cells["label"]), tidy(row.cells.get("group", ""))
+    return (label, group) if label else None
 
 
 def _warn_of_spellings(labels: Sequence[str | None], path: Path) -> None:

@@ -30,7 +30,7 @@ def write_horses(root, images="rgb", masks="figure_ground", extension="jpg", whi
 
 def write_caltech(root):
     (root / "Annotations/Faces_2").mkdir(parents=True)
-    outlines = {"0001": [[0.5, 10.5, 10.5, 0.5], [0.5, 0.5, 5.5, 5.5]], "0002": [[1], [1]]}
+    outlines = {"0001": [[1, 10, 10, 1], [1, 1, 5, 5]], "0002": [[1], [1]]}
     for number, outline in outlines.items():
         save(root / f"101_ObjectCategories/Faces/image_{number}.jpg", np.zeros((20, 30), np.uint8))
         annotation = {"box_coord": np.uint8([[1, 9, 5, 16]]), "obj_contour": np.array(outline, float)}
@@ -107,4 +107,4 @@ def test_real_data_has_its_known_share_of_background(monkeypatch, load, source, 
     monkeypatch.setattr(datasets, source, replace(getattr(datasets, source), url=""))
     data = load()
     assert len(data.photos) == n_photos
-    assert np.mean([np.mean(mask == 0) for mask in data.masks]) == pytest.approx(background, abs=0.002)
+    assert np.mean([np.mean(mask == 0) for mask in data.masks]) == pytest.approx(background, abs=0.0006)

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,6 +153,15 @@ def test_too_many_pixels_are_refused_from_the_header(save, side):
         read(path)
     with pytest.raises(InputError, match="more than 150,000,000 pixels"):
         read(np.broadcast_to(0.5, (side, side, 3)))
+
+
+def test_heic_is_read_upright():
+    pytest.importorskip("pi_heif")
+    (photo,) = as_photos([Path(__file__).with_name("white_top_left.heic")])
+    upright = np.zeros((32, 64), bool)
+    upright[:16, :32] = True
+    assert photo.shape == upright.shape
+    assert np.array_equal(photo.read()[..., 0] > 127, upright)
 
 
 def test_heic_without_its_decoder_says_what_to_install(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ NAMES = ["a", "sub/a", "sub/b", "v1.2", "café", "0012"]
         ("v1.2.tif", "v1.2"),
         ("cafe\u0301.jpg", "café"),
         ("12", "0012"),
+        ("\u00a0a.jpg ", "a"),
     ],
 )
 def test_spellings(text, name):
@@ -31,6 +32,11 @@ def test_the_closest_spelling_wins():
 def test_another_folder_or_ending_is_another_photo():
     with pytest.raises(InputError, match="Nothing in table matches.*'other/b'"):
         match_names(["other/b", "a.5"], NAMES, "table")
+
+
+def test_leftovers_on_both_sides_warn():
+    with pytest.warns(UserWarning, match="no photo: 1, such as 'hrose'.*lacks: 1, such as 'horse'"):
+        assert match_names(["a", "hrose"], ["a", "horse"], "table") == [[0], []]
 
 
 def test_a_bare_name_in_two_folders_is_ambiguous():

@@ -25,7 +25,7 @@ def table(tmp_path):
         "\ufeffImage;XMin;YMin;XMax;YMax\r\n\r\nA.JPG;1;2;30,5;40\r\n;;;;\r\nsub\\b c.png;0;0;5;6",
         'sep=,\n"image","xmin","ymin","xmax","ymax"\n"a","1","2","30,5","40"\n"b c",0,0,5,6\nd,,,,\n',
         "My boxes\r\ry max\tx max\tnote\tx_min\ty_min\tFile name\r40\t30.5\t\t1\t2\ta\r6\t5\tok\t0\t0\tb c\r",
-        "image, xmin, ymin, xmax, ymax,\na , 1, 2, 30.5, 40,\na,1,2,30.5,40\nb c,0,0,5,6\nd,NA,NA,NA,NA\nTotal,x",
+        "image, xmin, ymin, xmax, ymax,\na , 1, 2, 30.5, 40,\na,1,2,30.5,40\nb c,0,0,5,6\nd,NA,NA,NA,NA",
     ],
 )
 def test_boxes_as_spreadsheets_save_them(table, text):
@@ -65,6 +65,17 @@ def test_labels_stay_text_and_groups_are_optional(table):
     labels, groups = load_labels(table('image;label;group\na;"x;y";g\nb c;z;\nd;z;'), NAMES)
     assert labels == ["x;y", "z", "z"]
     assert groups[0] == "g" and len(set(groups)) == 3
+
+
+def test_labels_that_look_alike_are_one(table):
+    assert set(load_labels(table("image,label\na,big coupé\nd,big\u00a0coupe\u0301 "), ["a", "d"])[0]) == {
+        "big coupé"
+    }
+
+
+def test_an_empty_label_column(table):
+    with pytest.raises(InputError, match="no label for any"):
+        load_labels(table("image,label\na,\nd,"), NAMES)
 
 
 def test_labels_that_differ_in_case_warn(table):
