@@ -111,7 +111,7 @@ PRESETS = {
     "paper": Settings(),
     "default": Settings(
         n_latent=8,
-        max_iter=8,
+        max_iter=6,
         incremental=False,
         binarise=False,
         start="search",
@@ -120,6 +120,7 @@ PRESETS = {
         unary_weight=1.0,
         edges="contrast",
         smoothness=3.0,
-        shape_weight=0.3,
+        shape_weight=0.6,
+        evidence_weight=0.3,
     ),
 }

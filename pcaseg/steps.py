@@ -14,6 +14,7 @@ from pcaseg.settings import Settings
 from segcore.model.cut import GridCut
 from segcore.model.records import UNLABELLED, View
 from segcore.place.resample import resize
+from segcore.place.subject import CERTAIN
 
 _KNOWN = np.float32(1e9)
 """The odds of a pixel that the user has labelled."""
@@ -29,7 +30,7 @@ class Prepared:
     evidence : (height, width), or None
         The view's evidence with its weight, unless that is 0 everywhere.
     known : (height, width) int8, or None
-        1 where the user's mask says figure, -1 where it says ground, otherwise 0.
+        1 where the user's mask says figure, -1 where it or certain evidence says ground, otherwise 0.
     weights : (n_directions, height, width), or None
         The pairwise term, if there is to be a cut.
     cut
@@ -67,14 +68,11 @@ class Estimate:
 
 
 def prepare_view(view: View, settings: Settings, keep_flow: bool = True) -> Prepared:
-    known = None
-    if view.labels is not None:
-        known = np.select([view.labels == 0, view.labels != UNLABELLED], [-1, 1]).astype(np.int8)
     weights = pairwise_term(view, settings) if settings.estimate == "map" else None
     cut = GridCut(weights, view.valid) if keep_flow and weights is not None else None
     evidence = np.float32(settings.evidence_weight) * view.evidence
     palette = Palette.of(view, choose_histogram(settings))
-    return Prepared(view, palette, evidence if evidence.any() else None, known, weights, cut)
+    return Prepared(view, palette, evidence if evidence.any() else None, _known_labels(view), weights, cut)
 
 
 def first_guess(view: View, settings: Settings) -> np.ndarray:
@@ -109,6 +107,13 @@ def estimate_view(
 def likelihood_change(photo: Prepared, before: np.ndarray | None, after: np.ndarray) -> float:
     """The convergence test's measure: the mean absolute change of u over the pixels. 1 at the start."""
     return 1.0 if before is None else float(np.abs(after - before) @ photo.palette.shares)
+
+
+def _known_labels(view: View) -> np.ndarray | None:
+    known = -(view.evidence < 1 - CERTAIN).astype(np.int8)
+    if view.labels is not None:
+        known = np.select([view.labels == 0, view.labels != UNLABELLED], [np.int8(-1), np.int8(1)], known)
+    return known if known.any() else None
 
 
 def _pixel_odds(

@@ -80,7 +80,9 @@ def test_threads_kept_flows_and_padding_colours_change_nothing(ellipses, setting
     np.testing.assert_array_equal(state.model.shapes.bases, expected.model.shapes.bases)
 
 
-@pytest.mark.parametrize("settings", [Settings(), Settings(estimate="raw", raw_scale=0.5), PRESETS["default"]])
+@pytest.mark.parametrize(
+    "settings", [Settings(), Settings(estimate="raw", raw_scale=0.5), PRESETS["default"]]
+)
 def test_masks_overrule_colours_where_they_are_labelled(ellipses, settings):
     views, masks, _ = ellipses
     labels = np.full(masks[0].shape, UNLABELLED, np.uint8)
@@ -93,7 +95,9 @@ def test_masks_overrule_colours_where_they_are_labelled(ellipses, settings):
 def test_a_further_batch_moves_the_mean_and_the_global_colours(ellipses):
     views, masks, widths = ellipses
     order = np.argsort(widths)
-    narrow = last_state([views[i] for i in order[:18]], Settings(colours="global", estimate="ml", n_bins=2)).model
+    narrow = last_state(
+        [views[i] for i in order[:18]], Settings(colours="global", estimate="ml", n_bins=2)
+    ).model
     both = learning.update(narrow, [views[i] for i in order[18:]])
     np.testing.assert_allclose(both.shapes.mean, masks.mean(axis=0), atol=0.1)
     assert both.colours.sum() == pytest.approx(2 * narrow.colours.sum())

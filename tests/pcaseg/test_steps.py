@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from pcaseg import Settings
+from pcaseg import PRESETS, Settings
 from pcaseg.steps import estimate_view, first_guess, likelihood_change, prepare_view
+from segcore.place.subject import CERTAIN
 
 
 @pytest.mark.parametrize("binarise", [False, True])
@@ -44,3 +47,12 @@ def test_raw_shapes_are_scaled_down(make_view):
     assert estimate_view(
         prepare_view(view, settings), first_guess(view, settings), None, settings
     ).shape.shape == (8, 8)
+
+
+def test_certain_evidence_overrules_colour_and_shape(ellipses):
+    views, masks, _ = ellipses
+    evidence = np.zeros(masks[0].shape, np.float32)
+    evidence[14, 20] = -CERTAIN
+    photo = prepare_view(replace(views[0], evidence=evidence), PRESETS["default"])
+    figure = estimate_view(photo, masks[0].astype(np.float32), None, PRESETS["default"]).figure
+    assert np.argwhere(figure != masks[0]).tolist() == [[14, 20]]
