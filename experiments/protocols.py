@@ -87,7 +87,11 @@ def evaluate(method: Method, class_name: str, seed: int, most: int | None = None
     seconds = time.process_time() - start
     results = model.segment(some(data.photos, test), boxes=some(data.boxes, test, method.boxed))
     rows = [score(result, data.masks[index]) for index, result in zip(test, results, strict=True)]
-    return {"fit_seconds": seconds} | {key: [row[key] for row in rows] for key in rows[0]}
+    return {"fit_seconds": seconds} | as_columns(rows)
+
+
+def as_columns(rows: Sequence[dict[str, Any]]) -> dict[str, list]:
+    return {key: [row[key] for row in rows] for key in rows[0]}
 
 
 def score(result: Any, truth: np.ndarray) -> dict[str, Any]:

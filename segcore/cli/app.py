@@ -3,6 +3,9 @@
 Nothing in this folder imports NumPy until a command runs, so that `--help` answers at once.
 """
 
+import atexit
+import gc
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -19,10 +22,9 @@ from segcore.errors import InputError
 
 def run(program: Program, arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command that `arguments` name, and exit."""
+    _prepare_process()
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            _assemble(program).main(arguments, prog_name=program.name, obj=program)
+        _assemble(program).main(arguments, prog_name=program.name, obj=program)
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
@@ -30,6 +32,13 @@ def run(program: Program, arguments: Sequence[str] | None = None) -> NoReturn:
     except MemoryError:
         sys.exit("Error: Out of memory. Use fewer --jobs, or fewer parts or latents.")
     sys.exit()
+
+
+def _prepare_process() -> None:
+    os.environ["MPLBACKEND"] = "agg"
+    warnings.showwarning = _show_warning
+    warnings.filterwarnings("ignore", module="joblib")  # after any error, it warns of unused results
+    atexit.register(gc.freeze)  # collecting numba's and SciPy's objects at exit would take 0.3 s
 
 
 def _assemble(program: Program) -> Any:

@@ -27,6 +27,7 @@ def demo(
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     overwrite: options.Overwrite = False,
+    resume: options.Resume = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Fit the built-in cars and write the report."""
@@ -34,10 +35,11 @@ def demo(
     from segcore.write.run_examples import write_cars
     from segcore.write.run_folder import RunFolder
 
-    RunFolder(output).check_free(may_replace=overwrite)
+    RunFolder(output).check_free(may_replace=overwrite or resume)
     photos, truth = write_cars(output / "demo-cars", n=20)
     model = context.obj.model_class()(n_latent=2, random_state=seed, n_jobs=jobs, verbose=not quiet)
-    _summarise(fit_run(model, photos, output, overwrite=overwrite))
+    with _resumable():
+        _summarise(fit_run(model, photos, output, overwrite=overwrite, resume=resume))
     echo(f"Now try:\n  {context.obj.name} grid {output}\n  {context.obj.name} classify {output}")
     echo(f"  {context.obj.name} compare {output} --truth {truth}")
 

@@ -66,7 +66,7 @@ def compare(
     ] = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="OUT", help="A folder for comparison.html and scores.csv."),
+        Option("--output", "-o", metavar="OUT", help="A folder for the page and scores, or an .html file."),
     ] = None,
     common_only: Annotated[
         bool, Option("--common-only", help="Score only the photos for which every method has a mask.")
@@ -77,15 +77,18 @@ def compare(
     """Score runs, or any tool's masks, against the truth."""
     from segcore.score.compare import compare as score
 
-    page, table = (output / name if output else None for name in ("comparison.html", "scores.csv"))
+    page, table = output, None
+    if output and output.suffix.lower() != ".html":
+        page, table = output / "comparison.html", output / "scores.csv"
     for path in filter(None, (page, table)):
         check_replaceable(path, overwrite, inputs=())
     comparison = score(methods, truth, images, common_only=common_only, n_jobs=jobs)
     _print_comparison(comparison)
-    if page and table:
+    if table:
+        _write_scores(table, comparison)
+    if page:
         from segcore.draw.comparison import write_comparison
 
-        _write_scores(table, comparison)
         write_comparison(page, comparison)
         echo(f"\nOpen {page}")
 

@@ -1,6 +1,7 @@
 """Where the work is done: on this machine's threads, or on a Dask cluster."""
 
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +15,7 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
         yield None
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError(
             "--scheduler needs Dask. Install it with: pip install 'dask[distributed]'"
@@ -25,5 +26,8 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
         client = Client(scheduler)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
-    with client, parallel_config(backend="dask"):
-        yield client
+    try:
+        with client, parallel_config(backend="dask"):
+            yield client
+    except (KilledWorker, CancelledError) as error:
+        raise InputError(f"The cluster at {scheduler} stopped working: {error}") from error

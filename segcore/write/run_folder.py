@@ -14,12 +14,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from segcore.errors import InputError
-from segcore.write.atomic import atomic_path
+from segcore.write.atomic import PARTIAL_PREFIX, atomic_path
 
 FORMAT = "fsa-pcaseg run 1"
 INFO, MODEL, TABLE, REPORT, COCO = "run.json", "model.npz", "latents.csv", "report.html", "coco.json"
 MASKS, CUTOUTS = "masks", "cutouts"
 _OUTPUTS = (MODEL, TABLE, REPORT, COCO, MASKS, CUTOUTS)
+_NEEDED_KEYS = {"command", "model", "parameters", "photo_folder", "masks", "mask_rule", "exports", "digests"}
 
 
 def read_info(folder: Path) -> dict[str, Any]:
@@ -29,7 +30,7 @@ def read_info(folder: Path) -> dict[str, Any]:
         return {}
     with suppress(ValueError):
         info = json.loads(path.read_bytes())
-        if isinstance(info, dict) and info.get("format") == FORMAT:
+        if isinstance(info, dict) and info.get("format") == FORMAT and info.keys() >= _NEEDED_KEYS:
             return info
     raise InputError(f"{path} is damaged, or was written by another program or version. Use another folder.")
 
@@ -135,9 +136,10 @@ class RunFolder:
 
     def _move_into_place(self) -> None:
         """Can be repeated, so the next command completes it if this one is killed."""
-        old, files = read_info(self.path), _own_files(read_info(self.stage))
-        write_json(self.path / INFO, old | {"format": FORMAT, "status": "unfinished"})
-        for name in _own_files(old) - files:
+        info = read_info(self.stage)
+        old_files, files = _own_files(read_info(self.path)), _own_files(info)
+        write_json(self.path / INFO, info | {"status": "unfinished", "files": sorted(old_files)})
+        for name in old_files - files:
             (self.path / name).unlink(missing_ok=True)
             with suppress(OSError):
                 for parent in PurePath(name).parents[:-1]:
@@ -149,6 +151,8 @@ class RunFolder:
                 (self.stage / name).replace(self.path / name)
         (self.stage / INFO).replace(self.path / INFO)
         self._clear_stage()
+        for leftover in self.path.glob(f"{PARTIAL_PREFIX}*.json"):
+            leftover.unlink()
 
     def _clear_stage(self) -> None:
         for path in list(self.stage.iterdir()):

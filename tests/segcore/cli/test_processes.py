@@ -1,4 +1,4 @@
-"""The commands as real processes: killed, interrupted, short of disk, and on a cluster that loses a worker."""
+"""The commands as real processes: killed, interrupted, short of disk, and on a cluster."""
 
 import os
 import resource

@@ -1,0 +1,100 @@
+"""Timers and inputs for `benchmark.py`."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from PIL import Image
+
+from segcore import make_cars
+from segcore.write.atomic import atomic_path
+from segcore.write.run_files import write_mask
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_SEED = 2718
+"""Of cars that no setting was chosen on."""
+
+# A process starts from its parent's peak memory, so commands are started by this small one.
+_LAUNCHER = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(json.dumps([seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)]))
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def python(*arguments: Any, env: dict[str, str] | None = None) -> Cost:
+    """The wall time and peak memory of a whole Python process."""
+    launch = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    done = subprocess.run(launch, env=os.environ | (env or {}), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"python {' '.join(map(str, arguments))} failed:\n{done.stderr}")
+    return Cost(*json.loads(done.stdout))
+
+
+def timed(function: Callable, *arguments: Any, **options: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - start, result
+
+
+@dataclass(frozen=True)
+class Bench:
+    """`inputs` keeps generated photos between runs, and `scratch` takes all output."""
+
+    inputs: Path
+    scratch: Path
+    quick: bool
+    counts: list[int] | None
+
+    def run(self, program: str, *arguments: Any, output: str = "run", jobs: int = -1) -> Cost:
+        """A command that writes a run to `scratch / output`."""
+        options = ["-o", self.scratch / output, "--overwrite", "--jobs", jobs]
+        return python("-m", program, *arguments, *options, env=ONE_THREAD if jobs == 1 else None)
+
+    def warm_up(self) -> None:
+        """Fill numba's cache, so that only the start-up section pays for compiling."""
+        for program in ("fsa", "pcaseg"):
+            self.run(program, "fit", self.cars(5) / "photos", "--iterations", 2)
+
+    def cars(self, n: int, size: tuple[int, int] = (256, 144)) -> Path:
+        """A folder with `photos/TYPE/NAME.jpg` of cars in streets, and `masks/` for the first 3,000."""
+        folder = self.inputs / f"{n}-cars-{size[0]}x{size[1]}"
+        if not (folder / "complete").exists():
+            batches = [range(start, min(start + 50, n)) for start in range(0, n, 50)]
+            Parallel(n_jobs=-1 if n > 50 else 1)(
+                delayed(_write_cars)(folder, batch, size) for batch in batches
+            )
+            (folder / "complete").touch()
+        return folder
+
+
+def _write_cars(folder: Path, indices: range, size: tuple[int, int]) -> None:
+    cars = make_cars(indices.stop, _SEED, clutter=True)
+    for index in indices:
+        name = f"{cars.labels[index]}/{cars.photos[index].name}"
+        image = Image.fromarray(cars.photos[index].read()).resize(size, Image.Resampling.BILINEAR)
+        with atomic_path(folder / "photos" / f"{name}.jpg") as temporary:
+            _with_grain(image, index).save(temporary, quality=90)
+        if index < 3000:
+            write_mask(folder / "masks" / f"{name}.png", cars.masks[index])
+
+
+def _with_grain(image: Image.Image, seed: int) -> Image.Image:
+    """An enlarged picture would be much quicker to decode than a camera's."""
+    grain = np.random.default_rng(seed).integers(0, 8, (image.height, image.width, 1), dtype=np.uint8)
+    return Image.fromarray(np.minimum(np.asarray(image), 248) + grain)
