@@ -67,7 +67,7 @@ def infer(model: Model, view: View) -> Posterior:
     spread = np.sqrt(model.shapes.variances)
     v = model.shapes.project(estimate.shape) / np.where(spread > 0, spread, 1)
     prior_odds = shape_odds(_reconstruct(model, v[None])[0])
-    odds = np.where(view.valid, _figure_odds(photo, estimate), prior_odds)
+    odds = np.where(view.valid, _figure_odds(photo, estimate, model.settings), prior_odds)
     return Posterior(v, _both_labels(expit(odds)), prior_odds, {"Iterations": n_iter})
 
 
@@ -76,11 +76,12 @@ def decode(model: Model, v: np.ndarray) -> np.ndarray:
     return _both_labels(_reconstruct(model, v).clip(0, 1))
 
 
-def _figure_odds(photo: Prepared, estimate: Estimate) -> np.ndarray:
+def _figure_odds(photo: Prepared, estimate: Estimate, settings: Settings) -> np.ndarray:
     """Log odds that are positive just where the segmentation has the figure."""
     odds = estimate.odds
     if photo.weights is not None:
         odds = flip_costs(estimate.figure, odds, photo.weights, photo.view.valid)
+        odds /= 2 * max(settings.smoothness, 1)  # given its neighbours, a pixel is far too sure of itself
     return np.where(estimate.figure, np.maximum(odds, 1e-3), np.minimum(odds, -1e-3))
 
 

@@ -119,7 +119,7 @@ PRESETS = {
         unary="log",
         unary_weight=1.0,
         edges="contrast",
-        smoothness=3.0,
+        smoothness=2.0,
         shape_weight=0.6,
         evidence_weight=0.3,
     ),

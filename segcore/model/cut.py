@@ -148,7 +148,7 @@ def _gather_contrasts(lab: np.ndarray, valid: np.ndarray, runs: np.ndarray, cont
                         for c in range(n_channels):
                             contrast += (near[i, c] - far[i, c]) * (near[i, c] - far[i, c])
                     out[i] = contrast if is_linked[i] else np.inf
-                    total += contrast if is_linked[i] else 0
+                    total += float(contrast) if is_linked[i] else 0
                     n_pairs += is_linked[i]
             index += last - first
     return total / max(n_pairs, 1)
