@@ -121,7 +121,7 @@ def _forward(network: _Network, rgbs: list[np.ndarray], grid: tuple[int, int]) -
     rows, columns = grid
     side = network.module.config.patch_size
     size = (columns * side, rows * side)
-    resized = np.stack([Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC) for rgb in rgbs])
+    resized = np.array([Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC) for rgb in rgbs])
     pixels = torch.from_numpy((resized / np.float32(255) - _IMAGENET_MEAN) / _IMAGENET_STD)
     with torch.inference_mode(), _one_thread(network):
         hidden = network.module(pixels.permute(0, 3, 1, 2).to(network.module.device)).last_hidden_state

@@ -34,7 +34,9 @@ def line_chart(title: str, caption: str, values: Sequence[float | None]) -> Char
     return Chart(title, caption, "line", path, (x[0] + 1, x[-1] + 1), (y.min(), y.max()))
 
 
-def histogram(title: str, values: Sequence[float], limits: tuple[float, float] | None = None) -> Chart | None:
+def histogram(
+    title: str, caption: str, values: Sequence[float], limits: tuple[float, float] | None = None
+) -> Chart | None:
     """Counts of photos by value, or None if there is no value."""
     if not len(values):
         return None
@@ -46,5 +48,5 @@ def histogram(title: str, values: Sequence[float], limits: tuple[float, float] |
     heights = np.maximum(100 * counts / counts.max(), 1.5)  # a lone photo stays visible
     bars = [((index + 0.08) * width, heights[index]) for index in np.flatnonzero(counts)]
     path = "".join(f"M{left:.2f} 100v{-height:.2f}h{0.84 * width:.2f}V100z" for left, height in bars)
-    caption = f"Photos by value. The median is {np.median(values):.3g}."
+    caption = f"{caption} The median over photos is {np.median(values):.3g}."
     return Chart(title, caption, "bars", path, (edges[0], edges[-1]), (0, counts.max()))

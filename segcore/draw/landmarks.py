@@ -1,6 +1,7 @@
 """Real photos and class prototypes, placed where they fall on a latent grid."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,11 +15,19 @@ _MAX_PHOTOS = 24
 _PHOTO_AREA = 200 * 150
 _INK = "#30353c"
 _MARKERS = "os^DvPX*<>"
+_MARKER_STYLE: dict[str, Any] = {"color": _INK, "edgecolors": "white", "linewidths": 0.5, "zorder": 5}
+_LABEL_STYLE: dict[str, Any] = {
+    "ha": "center",
+    "va": "bottom",
+    "color": "white",
+    "fontsize": 9,
+    "bbox": {"facecolor": _INK, "edgecolor": "none", "pad": 1.5},
+}
 
 
 def draw_photos(ax: Axes, points: np.ndarray, photos: Sequence[Photo] | None, side: float) -> None:
     """A dot for each of the (n, 2) points, and the photos of a few that lie well apart."""
-    ax.scatter(*points.T, s=_dot_size(points), color=_INK, alpha=0.7, linewidths=0, zorder=2)
+    ax.scatter(points[:, 0], points[:, 1], s=_dot_size(points), color=_INK, alpha=0.7, linewidths=0, zorder=2)
     if photos is not None:
         inside = np.flatnonzero(np.abs(points).max(axis=1) <= ax.get_xlim()[1] - 0.4 * side)
         for index in inside[_spread_out(points[inside], 0.85 * side)]:
@@ -38,13 +47,13 @@ def draw_classes(
     markers = []
     for index, (name, shape) in enumerate(zip(classes, shapes, strict=True)):
         own = points[members == index]
-        style = {"marker": _MARKERS[index % len(_MARKERS)], "edgecolors": "white", "linewidths": 0.5}
-        markers.append(ax.scatter(*own.T, s=2 * _dot_size(points), color=_INK, zorder=5, **style))
+        marker = _MARKERS[index % len(_MARKERS)]
+        markers.append(
+            ax.scatter(own[:, 0], own[:, 1], 2 * _dot_size(points), marker=marker, **_MARKER_STYLE)
+        )
         centre = own.mean(axis=0)
         top = _draw_framed(ax, shape, centre, 0.9 * side)
-        box = {"facecolor": _INK, "edgecolor": "none", "pad": 1.5}
-        text = {"ha": "center", "va": "bottom", "color": "white", "fontsize": 9, "parse_math": False}
-        ax.text(centre[0], top, name, bbox=box, zorder=6, clip_on=True, **text)
+        ax.text(centre[0], top, name, zorder=6, clip_on=True, parse_math=False, **_LABEL_STYLE)
     if len(classes) <= len(_MARKERS):
         names = [name.replace("$", r"\$") for name in classes]
         ax.legend(markers, names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False)

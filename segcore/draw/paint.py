@@ -50,8 +50,9 @@ def paletted(codes: np.ndarray, colours: np.ndarray) -> Image.Image:
 def paint_overlay(pixels: np.ndarray, labels: np.ndarray, area: int) -> np.ndarray:
     """A photo of at most `area` pixels with its label map over it, as (h, w, 4) uint8."""
     photo = thumbnail(pixels, area).convert("RGBA")
-    layer = overlay_layer(resize_labels(labels, photo.size))
-    return np.asarray(Image.alpha_composite(photo, layer.convert("RGBA")))
+    layer = overlay_layer(resize_labels(labels, photo.size)).convert("RGBA")
+    tinted = Image.alpha_composite(photo.convert("L").convert("RGBA"), layer)  # on grey, a part keeps its hue
+    return np.where(np.asarray(layer)[..., 3:] > 0, np.asarray(tinted), np.asarray(photo))
 
 
 def thumbnail(pixels: np.ndarray, area: float) -> Image.Image:

@@ -29,6 +29,12 @@ _LARGE_BUDGET = 32_000
 _LEAST_PICTURES = 1_800
 _PER_LATENT = 7
 
+_DIAGNOSTICS = {
+    "ess": ("Effective sample size", "How many independent draws of v a photo's chain is worth."),
+    "r_hat": ("Split R-hat", "Near 1 when the halves of a chain agree."),
+    "shrinks": ("Shrinks per draw", "Proposals that the slice sampler rejects. Few is fast."),
+}
+
 _by_confidence = itemgetter("confidence", "index")
 
 
@@ -133,9 +139,13 @@ class Report:
         ending = "It converged." if converged else "It ran to its last iteration."
         charts = [
             line_chart("Objective", f"The fit, by iteration. {ending}", history),
-            histogram("Confidence", [card["confidence"] for card in self._sample], (0, 1)),
-            *(histogram(name.replace("_", " "), values) for name, values in self._diagnostics.items()),
+            histogram(
+                "Confidence", "Low for doubtful masks.", [c["confidence"] for c in self._sample], (0, 1)
+            ),
         ]
+        for name, values in self._diagnostics.items():
+            title, caption = _DIAGNOSTICS.get(name, (name.replace("_", " "), ""))
+            charts.append(histogram(title, caption, values))
         return [chart for chart in charts if chart]
 
 
