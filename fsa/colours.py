@@ -12,7 +12,7 @@ from segcore.describe.colour import to_lab
 N_KEPT = 3
 """A colour keeps only its most probable Gaussians."""
 N_CELLS = 32**3
-"""Colours are looked up at five bits a channel. The cell after the last stands for padding."""
+"""Colours are looked up at five bits a channel. The cell after the last stands for no colour."""
 MIN_VARIANCE = 4.0
 N_ITERATIONS = 8
 

@@ -23,7 +23,7 @@ from fsa.softmax import label_probabilities
 from segcore.model.records import Posterior, View
 
 N_FIRST_STEPS = 3
-N_WARM_UP = 5
+N_WARM_UP = 4
 N_CHAINS = 2
 N_SWEEPS = 8
 

@@ -18,7 +18,7 @@ def pixel_likelihood(
     weights: np.ndarray,
     evidence: np.ndarray,
 ) -> np.ndarray:
-    """e_dl sum_w (theta_lw N_w(x_d))^temper up to each pixel's scale, and 1 on padding. Shaped as `evidence`."""
+    """e_dl sum_w (theta_lw N_w(x_d))^temper up to each pixel's scale, or e_dl where no colour is seen."""
     n_chains, n_labels, n_pixels = evidence.shape
     likelihood = np.empty(evidence.shape, np.float32)
     for n in range(n_chains):
@@ -26,10 +26,10 @@ def pixel_likelihood(
             cell = cells[n, d]
             w0, w1, w2 = components[cell, 0], components[cell, 1], components[cell, 2]
             p0, p1, p2 = densities[cell, 0], densities[cell, 1], densities[cell, 2]
-            padding = np.float32(cell == N_CELLS)
+            unseen = np.float32(cell == N_CELLS)
             for label in range(n_labels):
                 colour = p0 * weights[n, label, w0] + p1 * weights[n, label, w1] + p2 * weights[n, label, w2]
-                likelihood[n, label, d] = colour * evidence[n, label, d] + padding
+                likelihood[n, label, d] = (colour + unseen) * evidence[n, label, d]
     return likelihood
 
 

@@ -8,6 +8,7 @@ each photo counting where its figure covers the place.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from segcore.describe.colour import to_lab
@@ -20,6 +21,7 @@ N_COMPONENTS = 8
 POSITION = 0.1
 FEATURES = 1.0
 SHARPNESS = 20.0
+BLUR = 1.5
 
 
 def cluster_places(
@@ -27,13 +29,16 @@ def cluster_places(
 ) -> np.ndarray:
     """p(part | figure) at each place, as (n_parts, n_pixels), largest part first. `figures` is (n, n_pixels)."""
     chosen = rng.permutation(len(views))[:MAX_PHOTOS]
-    weights = (figures[chosen] * [views[n].valid.ravel() for n in chosen] + 1e-4).astype(np.float32)
+    weights = (figures[chosen] + 1e-4).astype(np.float32)
     looks = _looks([views[n] for n in chosen], weights)
     weighted = (looks * weights[:, None]).reshape(-1, weights.shape[1])
     costs = [_k_means(looks, weighted, weights, n_parts, rng) for _ in range(N_STARTS)]
     cost = min(costs, key=lambda cost: cost.min(axis=0).sum())
     cover = weights.sum(axis=0)
-    layout = softmax(-SHARPNESS * cost / (cover + 1), axis=0)
+    spread = gaussian_filter(np.vstack([cost, cover]).reshape(-1, *views[0].valid.shape), BLUR, axes=(1, 2))
+    layout = softmax(-SHARPNESS * spread[:-1] / (spread[-1] + 0.01 * len(chosen)), axis=0).reshape(
+        n_parts, -1
+    )
     return layout[np.argsort(-layout @ cover, kind="stable")]
 
 

@@ -57,8 +57,15 @@ class Learner:
             state, progress.figures, history, converged, converged or len(history) >= self.settings.max_iter
         )
 
+    def run(self) -> Progress:
+        progress = self.start()
+        while not progress.done:
+            progress = self.step(progress)
+        return progress
+
     def finish(self, progress: Progress) -> Model:
-        return with_fixed_axes(progress.state.model)
+        batches = self._prepared(progress.state.model, progress.figures)
+        return with_fixed_axes(learning.release(progress.state, batches, self.n_jobs))
 
     def _prepared(self, model: Model, figures: np.ndarray | None) -> list[Pixels]:
         if self._batches is None:
@@ -73,9 +80,7 @@ class Learner:
     def _one_part_figures(self) -> np.ndarray:
         """Settle figure and ground before the figure is divided. Otherwise, spare parts model the background."""
         learner = Learner(self.views, replace(self.settings, n_parts=1), False, self.seed, self.n_jobs)
-        progress = learner.start()
-        while not progress.done:
-            progress = learner.step(progress)
+        progress = learner.run()
         model = progress.state.model
         jobs = zip(learner._prepared(model, None), progress.state.chains, strict=True)
         figures = np.concatenate([learning.label_posterior(model, *job)[:, 1] for job in jobs])

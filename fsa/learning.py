@@ -30,6 +30,7 @@ from segcore.model.parallel import chunks, map_ordered
 from segcore.model.records import View
 
 N_SETTLING_SWEEPS = 3
+N_RELEASING_SWEEPS = 2
 MEMORY = 2000
 """Online EM weighs what it has learned as at most this many photos, so its steps never vanish."""
 
@@ -147,6 +148,14 @@ def update(model: Model, views: Sequence[View], settings: Settings, n_jobs: int 
     for _ in range(N_SETTLING_SWEEPS):
         state, statistics = _sweep_all(state, batches, precision / n_photos, n_jobs)
     return m_step(state, statistics, precision, rate=len(views) / n_photos)
+
+
+def release(state: State, batches: Sequence[Pixels], n_jobs: int | None) -> Model:
+    """The model in which v is white under p(v) itself, as inference has it, rather than under the tilted p(v)."""
+    for _ in range(N_RELEASING_SWEEPS):
+        state, statistics = _sweep_all(state, batches, np.zeros(1, np.float32), n_jobs)
+    shape, moments = state.model.shape, statistics.moments
+    return replace(state.model, shape=shape.reparametrised(whitening(shape, moments / moments[-1, -1])))
 
 
 def label_posterior(model: Model, pixels: Pixels, chains: Chains) -> np.ndarray:

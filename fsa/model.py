@@ -20,9 +20,9 @@ from segcore.describe.evidence import Evidence
 from segcore.model.records import UNLABELLED, View
 
 LOWEST_EVIDENCE = -12.0
-ANCHOR = 3.0
-"""Anchored evidence for the figure is this many times the log odds at which the search left it."""
-PART_EVIDENCE = 1.0
+ANCHOR, HOLD = 3.0, 0.6
+"""The power to which the search's p(figure) enters e: while learning, and at inference."""
+RIM = 0.9
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,6 @@ class PartEvidence:
     def log_ratios(self, features: np.ndarray) -> np.ndarray:
         """log p(features | part) - log p(features | figure), as (n_parts, n_pixels)."""
         logits = np.ascontiguousarray(self.network.log_ratios(features).reshape(-1, len(self.shares)).T)
-        logits *= PART_EVIDENCE
         logits -= logits.max(axis=0)
         return logits - np.log(self.shares.astype(np.float32) @ np.exp(logits))
 
@@ -69,7 +68,7 @@ class Pixels:
     Attributes
     ----------
     cells : (n, n_pixels) uint16
-        Each pixel's cell of colour space, and N_CELLS on padding.
+        Each pixel's cell of colour space, or N_CELLS where its colour is not seen.
     evidence : (n, n_parts + 1, n_pixels) float32
         e_dl, divided by its largest value at each pixel.
     known : (n, n_parts + 1, n_colours)
@@ -107,6 +106,18 @@ def observe(observer: Observer, views: Sequence[View], anchored: bool) -> Pixels
 def has_figure(view: View) -> bool:
     """Whether figure and ground have been settled in this view."""
     return bool((view.figure != 0.5).any())
+
+
+def pure_pixels(observer: Observer, view: View) -> np.ndarray:
+    """The valid pixels from which looks are learned, as (height, width) bool.
+
+    The figure's rim mixes its colours with the ground's, and would gather into a part of its own.
+    """
+    if observer.part_maps or observer.n_parts == 1 or not has_figure(view):
+        return view.valid
+    figure = np.pad(view.figure, 1, mode="edge")
+    around = (figure[:-2, 1:-1] + figure[2:, 1:-1] + figure[1:-1, :-2] + figure[1:-1, 2:]) / 4
+    return view.valid & ((view.figure < 0.5) | (around > RIM))
 
 
 def allowed_labels(observer: Observer, labels: np.ndarray) -> np.ndarray:
@@ -153,29 +164,26 @@ def colouring_divergence(
 
 
 def _observe(observer: Observer, view: View, anchored: bool) -> tuple[np.ndarray, ...]:
-    valid, table = view.valid.ravel(), observer.colours.table
-    cells = np.where(valid, colour_cells(view.rgb), N_CELLS)
-    log_evidence = _log_evidence(observer, view, anchored)
+    seen = (pure_pixels(observer, view) if anchored else view.valid).ravel()
+    cells = np.where(seen, colour_cells(view.rgb), N_CELLS)
+    log_evidence = _figure_evidence(observer, view, ANCHOR if anchored else HOLD)
+    if observer.part_evidence is not None:
+        log_evidence[1:] += observer.part_evidence.log_ratios(view.features) * seen
     top = log_evidence.max(axis=0)
     evidence = np.exp(np.maximum(log_evidence - top, LOWEST_EVIDENCE)) * np.isfinite(log_evidence)
-    log_scale = table.log_scales[cells].sum() + top.sum(dtype=float)
+    log_scale = observer.colours.table.log_scales[cells].sum() + top.sum(dtype=float)
     return cells, evidence, _surround_counts(observer, view), log_scale, np.uint64(view.seed)
 
 
-def _log_evidence(observer: Observer, view: View, anchored: bool) -> np.ndarray:
-    """log e_dl, as (n_parts + 1, n_pixels) float32, and 0 on padding."""
-    log_evidence = np.zeros((observer.n_parts + 1, view.valid.size), np.float32)
-    if anchored and has_figure(view):
-        figure = view.figure.ravel().clip(1e-3, 1 - 1e-3)
-        odds = ANCHOR * np.log(figure / (1 - figure))
-        log_evidence[0], log_evidence[1:] = np.minimum(-odds, 0), np.minimum(odds, 0)
-    else:
-        log_evidence[1:] = view.evidence.ravel()
+def _figure_evidence(observer: Observer, view: View, power: float) -> np.ndarray:
+    """log e_dl from the search and the mask, as (n_parts + 1, n_pixels) float32, and 0 on padding."""
+    log_evidence = np.empty((observer.n_parts + 1, view.valid.size), np.float32)
+    figure = view.figure.ravel().clip(1e-3, 1 - 1e-3)
+    log_evidence[0] = power * np.log(2 - 2 * figure)
+    log_evidence[1:] = power * np.log(2 * figure) + view.evidence.ravel()
     if view.labels is not None:
         log_evidence *= view.labels.ravel() == UNLABELLED
         log_evidence[~allowed_labels(observer, view.labels)] = -np.inf
-    if observer.part_evidence is not None:
-        log_evidence[1:] += observer.part_evidence.log_ratios(view.features)
     return np.where(view.valid.ravel(), log_evidence, 0)
 
 

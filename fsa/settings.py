@@ -14,10 +14,10 @@ class Settings:
     n_latent: int = 12
     local: bool = False
     shrinkage: float = 0.02
-    smoothness: float = 1.0
+    smoothness: float = 0.5
     n_colours: int = 40
     n_classes: int = 4
-    concentration: float = 10.0
+    concentration: float = 30.0
     temper: float = 0.75
     n_init: int = 1
     max_iter: int = 30
@@ -28,4 +28,6 @@ PRESETS = {
     "default": Settings(),
     "paper": Settings(n_latent=8, n_colours=50, n_classes=100, concentration=inf, temper=0.5, max_iter=15),
 }
+PHOTOS_PER_AXIS = 4
+"""Few photos get a narrower v than the preset's, or it would learn each of them by heart."""
 PAPER_FRAMING = Boxed(canvas_area=4000)

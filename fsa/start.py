@@ -20,6 +20,7 @@ from fsa.model import (
     first_counts,
     has_figure,
     observe,
+    pure_pixels,
 )
 from fsa.settings import Settings
 from fsa.shape import Shape, assign_blocks
@@ -58,16 +59,17 @@ def _one_start(
     views: Sequence[View], observer: Observer, settings: Settings, rng: np.random.Generator
 ) -> Model:
     figures = _first_figures(views, observer, settings, rng)
+    pure = np.stack([pure_pixels(observer, view).ravel() for view in views])
     layout = (
         _mean_parts(views, observer)
         if observer.part_maps
-        else cluster_places(views, figures, settings.n_parts, rng)
+        else cluster_places(views, figures * pure, settings.n_parts, rng)
     )
     proba = _clamp(np.concatenate([1 - figures[:, None], figures[:, None] * layout], axis=1), views, observer)
-    observer = replace(observer, part_evidence=_fit_part_evidence(views, proba, rng))
+    observer = replace(observer, part_evidence=_fit_part_evidence(views, proba * pure[:, None], rng))
     proba, appearance = _settle(views, observer, proba, settings, rng)
     if not observer.part_maps:
-        observer = replace(observer, part_evidence=_fit_part_evidence(views, proba, rng))
+        observer = replace(observer, part_evidence=_fit_part_evidence(views, proba * pure[:, None], rng))
     return Model(_principal_shapes(proba, views[0].valid.shape, settings, rng), appearance, observer)
 
 
@@ -143,9 +145,7 @@ def _fit_part_evidence(
         return None
     features, parts = [], []
     for view, labels in zip(views, proba.argmax(axis=1), strict=True):
-        inside = rng.permutation(np.flatnonzero(view.valid.ravel() & (labels > 0)))[
-            : N_EVIDENCE_PIXELS // len(views)
-        ]
+        inside = rng.permutation(np.flatnonzero(labels))[: N_EVIDENCE_PIXELS // len(views)]
         features.append(view.features.reshape(len(labels), -1)[inside])
         parts.append(labels[inside] - 1)
     shares = np.bincount(np.concatenate(parts), minlength=n_parts) + 1

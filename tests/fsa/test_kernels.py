@@ -124,7 +124,7 @@ def test_pixel_likelihood_is_the_tempered_mixture(rng, make_model):
     weights, evidence = rng.random((1, 2, 3), np.float32), rng.random((1, 2, 50), np.float32)
     densities = norm.pdf(to_lab(rgb)[:, None], colours.means, colours.variances**0.5).prod(axis=2)
     expected = weights[0] @ densities.T**0.7 * evidence[0]
-    expected[:, -1] = 1
+    expected[:, -1] = evidence[0, :, -1]
     found = pixel_likelihood(cells, table.components, table.densities, weights, evidence)
     np.testing.assert_allclose(found[0] * np.exp(table.log_scales[cells]), expected, rtol=1e-4)
 
