@@ -38,7 +38,7 @@ class ColourTable:
 
 @dataclass(frozen=True)
 class Colours:
-    """Gaussians with `means` and `variances` (n_colours, 3), whose densities are raised to the power `temper`."""
+    """Gaussians with `means` and `variances` (n_colours, 3), and densities to the power `temper`."""
 
     means: np.ndarray
     variances: np.ndarray

@@ -13,7 +13,7 @@ def r_hat(draws: np.ndarray) -> np.ndarray:
 
 
 def effective_sample_size(draws: np.ndarray) -> np.ndarray:
-    """Of each axis, summing autocorrelations in pairs while they stay positive (Geyer, 1992). At most all draws."""
+    """Of each axis, by Geyer's (1992) initial monotone sequence. At most the number of draws."""
     halves = _split(draws)
     n_draws, n_chains, n_latent = halves.shape
     within, pooled = _variances(halves)

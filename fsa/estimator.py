@@ -57,7 +57,7 @@ class FSA(Segmenter):
     n_init
         Starts to try. The best after a few iterations goes on.
     max_iter, tol
-        EM stops after `max_iter` iterations, or once the objective per pixel moves by less than `tol` in each.
+        EM stops after `max_iter` iterations, or once the objective moves by less than `tol` in each.
     align, flip, refine
         Infer each photo's shift and scale, infer its direction, and cut boundaries at its own resolution.
     n_jobs, random_state, verbose
@@ -179,7 +179,7 @@ class FSA(Segmenter):
         highest, n_known = _highest_label(views), model.observer.n_parts if model.observer.part_maps else 1
         if highest > n_known:
             raise InputError(
-                f"A mask has part {highest}, which no mask of the first batch had. Fit with that mask included."
+                f"A mask has part {highest}, which the first batch lacked. Fit with that mask included."
             )
         return with_fixed_axes(learning.update(model, views, self._settings(), self.n_jobs).model)
 

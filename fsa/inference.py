@@ -22,10 +22,10 @@ from fsa.model import (
 from fsa.softmax import label_probabilities
 from segcore.model.records import Posterior, View
 
-N_FIRST_STEPS = 3
+N_FIRST_STEPS = 2
 N_WARM_UP = 4
 N_CHAINS = 2
-N_SWEEPS = 8
+N_SWEEPS = 6
 
 Batch = TypeVar("Batch", Pixels, Laplace)
 
@@ -95,21 +95,21 @@ def log_evidence(model: Model, pixels: Pixels, laplace: Laplace, sweep: Sweep) -
     return sweep.log_likelihood - paid - laplace.divergence
 
 
-def begin(model: Model, anchored: Pixels, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def begin(model: Model, pixels: Pixels, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A first v and first counts, from the evidence without the colours."""
-    v = np.zeros((len(anchored.cells), len(model.shape.loadings)))
+    v = np.zeros((len(pixels.cells), len(model.shape.loadings)))
     for _ in range(N_FIRST_STEPS):
-        v = fit_laplace(model.shape, v, anchored.evidence).centre
-    _, posterior, _ = label_probabilities(model.shape.masks(v), anchored.evidence)
-    return v, first_counts(model.observer.colours, anchored, posterior, rng)
+        v = fit_laplace(model.shape, v, pixels.evidence).centre
+    _, posterior, _ = label_probabilities(model.shape.masks(v), pixels.evidence)
+    return v, first_counts(model.observer.colours, pixels, posterior, rng)
 
 
 def warm_up(
     model: Model, view: View, n_chains: int, rng: np.random.Generator
 ) -> tuple[Pixels, Laplace, np.ndarray]:
-    """The arguments of `sweeps` for several chains on one view, from a climb that starts at the search's figure."""
+    """The arguments of `sweeps` for several chains on one view, from a short climb towards the mode."""
     colours, pixels = model.observer.colours, observe(model.observer, [view], anchored=False)
-    v, counts = begin(model, observe(model.observer, [view], anchored=True), rng)
+    v, counts = begin(model, pixels, rng)
     for _ in range(N_WARM_UP):
         colouring, likelihood = draw_colouring(model.appearance, colours, pixels, counts, rng)
         laplace = fit_laplace(model.shape, v, likelihood)

@@ -42,7 +42,7 @@ def draw_counts(
     posterior: np.ndarray,
     noise: np.ndarray,
 ) -> np.ndarray:
-    """Draw each pixel's label s_d from `posterior`, then its Gaussian z_d, and count the pairs as `weights` is shaped.
+    """Draw each label s_d from `posterior`, then its Gaussian z_d, and count the pairs: shaped as `weights`.
 
     `noise` is (n_chains, n_pixels) uint64, whose two halves are the two uniform numbers that a pixel needs.
     """

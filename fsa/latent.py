@@ -1,8 +1,8 @@
 """Draws of v given A, with S summed out.
 
 Thousands of pixels make v's posterior far narrower than its prior, so a slice sampler on the prior's ellipses
-would shrink many times for a tiny move. Ours lie on a Laplace approximation instead, and the sampler sees only
-what that misses (Nishihara, Murray and Adams, 2014).
+would shrink many times for a tiny move. Ours lie on a Laplace approximation instead, and the sampler sees
+only what that misses (Nishihara, Murray and Adams, 2014).
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ MAX_HALVINGS = 6
 
 @dataclass(frozen=True)
 class Laplace:
-    """The Gaussian v = centre + scale u, for u ~ N(0, I): (n_chains, n_latent) and (n_chains, n_latent, n_latent)."""
+    """Each chain's Gaussian v = centre + scale u, for u ~ N(0, I). `centre` is (n_chains, n_latent)."""
 
     centre: np.ndarray
     scale: np.ndarray

@@ -1,8 +1,8 @@
 """A first division of the figure into parts, the same in every photo.
 
-Two places on the canvas belong together if, within each photo, they look alike: a car's doors and bonnet share
-their paint whatever the paint is. So places are clustered by k-means on their looks in all the photos at once,
-each photo counting where its figure covers the place.
+Two places on the canvas belong together if, within each photo, they look alike: a car's doors and bonnet
+share their paint whatever the paint is. So places are clustered by k-means on their looks in all the photos
+at once, each photo counting where its figure covers the place.
 """
 
 from collections.abc import Sequence
@@ -12,14 +12,16 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from segcore.describe.colour import to_lab
+from segcore.describe.evidence import widen
 from segcore.model.records import View
 
 N_STARTS = 8
 N_ITERATIONS = 12
 MAX_PHOTOS = 48
 N_COMPONENTS = 8
+"""Features are reduced to this many principal components."""
 POSITION = 0.1
-FEATURES = 1.0
+"""The variance given to position, where colour and features each have 1."""
 SHARPNESS = 20.0
 BLUR = 1.5
 
@@ -27,31 +29,29 @@ BLUR = 1.5
 def cluster_places(
     views: Sequence[View], figures: np.ndarray, n_parts: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """p(part | figure) at each place, as (n_parts, n_pixels), largest part first. `figures` is (n, n_pixels)."""
-    chosen = rng.permutation(len(views))[:MAX_PHOTOS]
-    weights = (figures[chosen] + 1e-4).astype(np.float32)
-    looks = _looks([views[n] for n in chosen], weights)
-    weighted = (looks * weights[:, None]).reshape(-1, weights.shape[1])
-    costs = [_k_means(looks, weighted, weights, n_parts, rng) for _ in range(N_STARTS)]
-    cost = min(costs, key=lambda cost: cost.min(axis=0).sum())
-    cover = weights.sum(axis=0)
-    spread = gaussian_filter(np.vstack([cost, cover]).reshape(-1, *views[0].valid.shape), BLUR, axes=(1, 2))
-    layout = softmax(-SHARPNESS * spread[:-1] / (spread[-1] + 0.01 * len(chosen)), axis=0).reshape(
-        n_parts, -1
-    )
+    """p(part | figure) as (n_parts, n_pixels), largest part first, from `figures` (n, n_pixels)."""
+    chosen, canvas = rng.permutation(len(views))[:MAX_PHOTOS], views[0].valid.shape
+    cover = figures[chosen].mean(axis=0) + 1e-4
+    places = np.flatnonzero(cover >= 0.05 * cover.max())
+    weights = (figures[chosen][:, places] + 1e-4).astype(np.float32)
+    cost = np.zeros((n_parts, len(cover)))
+    cost[:, places] = _k_means(_looks([views[n] for n in chosen], places, weights), weights, n_parts, rng)
+    spread = gaussian_filter(np.vstack([cost / len(chosen), cover]).reshape(-1, *canvas), BLUR, axes=(1, 2))
+    layout = softmax(-SHARPNESS * spread[:-1] / (spread[-1] + 0.01), axis=0).reshape(n_parts, -1)
     return layout[np.argsort(-layout @ cover, kind="stable")]
 
 
-def _looks(views: Sequence[View], weights: np.ndarray) -> np.ndarray:
-    """Colour, position and features, as (n, n_channels, n_pixels), centred within each figure."""
-    position = np.indices(views[0].valid.shape, np.float32).reshape(2, -1)
-    colour = _standardise(np.stack([to_lab(view.rgb).reshape(-1, 3).T for view in views]), weights)
-    groups = [colour, POSITION**0.5 * _standardise(np.stack([position] * len(views)), weights)]
+def _looks(views: Sequence[View], places: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Colour, position and features, as (n, n_channels, n_places), centred within each figure."""
+
+    def gather(images: list[np.ndarray]) -> np.ndarray:
+        channels = widen(np.stack([image.reshape(-1, image.shape[2])[places] for image in images]))
+        return _standardise(channels.swapaxes(1, 2), weights)
+
+    position = np.indices(views[0].valid.shape, np.float32).transpose(1, 2, 0)
+    groups = [gather([to_lab(view.rgb) for view in views]), POSITION**0.5 * gather([position] * len(views))]
     if views[0].features.size:
-        features = np.stack([view.features.reshape(view.valid.size, -1).T for view in views]).astype(
-            np.float32
-        )
-        groups.append(FEATURES**0.5 * _leading_components(_standardise(features, weights), weights))
+        groups.append(_leading_components(gather([view.features for view in views]), weights))
     return np.concatenate(groups, axis=1)
 
 
@@ -66,15 +66,19 @@ def _leading_components(channels: np.ndarray, weights: np.ndarray) -> np.ndarray
     return np.linalg.eigh(scatter)[1][:, -N_COMPONENTS:].T @ channels
 
 
-def _k_means(
-    looks: np.ndarray, weighted: np.ndarray, weights: np.ndarray, n_parts: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Each place's weighted squared distance from each cluster, less a term common to all: (n_parts, n_pixels)."""
+def _k_means(looks: np.ndarray, weights: np.ndarray, n_parts: int, rng: np.random.Generator) -> np.ndarray:
+    """Each place's weighted squared distance from each cluster, less a term common to all clusters.
+
+    The starts run side by side, and the best is returned, as (n_parts, n_places).
+    """
+    weighted = (looks * weights[:, None]).reshape(-1, weights.shape[1])
     cover = weights.sum(axis=0, dtype=float) ** 2
-    seeds = rng.choice(len(cover), n_parts, p=cover / cover.sum())
-    centres = (looks[:, :, seeds] * weights[:, None, seeds]).transpose(2, 0, 1)
+    seeds = rng.choice(len(cover), N_STARTS * n_parts, p=cover / cover.sum())
+    centres = weighted[:, seeds].T.reshape(len(seeds), *looks.shape[:2])
     for _ in range(N_ITERATIONS):
-        cost = (centres**2).sum(axis=2) @ weights - 2 * centres.reshape(n_parts, -1) @ weighted
-        members = (cost.argmin(axis=0) == np.arange(n_parts)[:, None]).astype(np.float32)
+        cost = (centres**2).sum(axis=2) @ weights - 2 * centres.reshape(len(seeds), -1) @ weighted
+        cost = cost.reshape(N_STARTS, n_parts, -1)
+        members = cost.argmin(axis=1)[:, None] == np.arange(n_parts)[:, None]
+        members = members.reshape(len(seeds), -1).astype(np.float32)
         centres = (members @ weighted.T).reshape(centres.shape) / (members @ weights.T + 1e-3)[:, :, None]
-    return cost
+    return cost[cost.min(axis=1).sum(axis=1).argmin()]

@@ -78,7 +78,7 @@ class Learner:
         return [replace(view, figure=figure) for view, figure in zip(self.views, figures, strict=True)]
 
     def _one_part_figures(self) -> np.ndarray:
-        """Settle figure and ground before the figure is divided. Otherwise, spare parts model the background."""
+        """Settle figure and ground before dividing the figure, or spare parts would model the ground."""
         learner = Learner(self.views, replace(self.settings, n_parts=1), False, self.seed, self.n_jobs)
         progress = learner.run()
         model = progress.state.model
@@ -88,7 +88,7 @@ class Learner:
 
 
 def has_converged(history: np.ndarray, tol: float) -> bool:
-    """Whether the objective moves by less than `tol` an iteration. It is noisy, so two windows' means are compared."""
+    """Whether the noisy objective moves by less than `tol` an iteration, from one window to the next."""
     if len(history) < 3 * WINDOW:
         return False
     return bool(abs(history[-WINDOW:].mean() - history[-2 * WINDOW : -WINDOW].mean()) < tol * WINDOW)

@@ -1,7 +1,8 @@
-"""Monte Carlo EM. Each photo's chain carries on from one iteration to the next, and makes one sweep in each.
+"""Monte Carlo EM. Each photo's chain carries on between iterations, and makes one sweep in each.
 
-The prior on F and c alone would shrink F and inflate v. So EM is constrained to keep v white over the photos. The
-constraint's multiplier charges each photo its share of that prior on its own masks, which tilts p(v) in the E-step.
+The prior on F and c alone would shrink F and inflate v. So EM is constrained to keep v white over the photos.
+The constraint's multiplier charges each photo its share of that prior on its own masks, which tilts p(v) in
+the E-step.
 """
 
 from collections.abc import Sequence
@@ -51,8 +52,8 @@ class Chains:
 class State:
     """All that one iteration hands to the next.
 
-    `velocity` is the last change in `Shape.stacked`. `objective` is the log evidence of the photos and the log prior
-    of F and c, per valid pixel, before the last M-step.
+    `velocity` is the last change in `Shape.stacked`. `objective` is the log evidence of the photos and the
+    log prior of F and c, per valid pixel, before the last M-step.
     """
 
     model: Model
@@ -64,7 +65,7 @@ class State:
 
 @dataclass(frozen=True)
 class Statistics:
-    """What the M-step needs, summed over photos. `moments` is of (v, 1), so its last entry counts the photos."""
+    """What the M-step needs, summed over photos. `moments` is of (v, 1), so its last entry counts them."""
 
     gradient: np.ndarray
     moments: np.ndarray
@@ -151,7 +152,7 @@ def update(model: Model, views: Sequence[View], settings: Settings, n_jobs: int 
 
 
 def release(state: State, batches: Sequence[Pixels], n_jobs: int | None) -> Model:
-    """The model in which v is white under p(v) itself, as inference has it, rather than under the tilted p(v)."""
+    """The model in which v is white under p(v) itself, which inference uses, not under the tilted p(v)."""
     for _ in range(N_RELEASING_SWEEPS):
         state, statistics = _sweep_all(state, batches, np.zeros(1, np.float32), n_jobs)
     shape, moments = state.model.shape, statistics.moments

@@ -20,7 +20,7 @@ HOLD_OUT_EVERY = 4
 
 @dataclass(frozen=True)
 class SizeScores:
-    """Held-out log evidence per pixel, `scores` (n_sizes, n_held_out), of each (n_parts, n_latent) in `sizes`."""
+    """Log evidence per pixel, `scores` (n_sizes, n_held_out), of each (n_parts, n_latent) in `sizes`."""
 
     sizes: list[tuple[int, int]]
     scores: np.ndarray

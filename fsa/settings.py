@@ -21,7 +21,7 @@ class Settings:
     temper: float = 0.75
     n_init: int = 1
     max_iter: int = 30
-    tol: float = 1e-3
+    tol: float = 1.5e-3
 
 
 PRESETS = {

@@ -88,7 +88,7 @@ def prior_precision(shape: Shape, shrinkage: float, smoothness: float) -> np.nda
 
 
 def penalty_matrix(shape: Shape, precision: np.ndarray) -> np.ndarray:
-    """R such that the masks at v have the log prior -(v, 1)' R (v, 1) / 2. Then log p(F, c) is -trace(R) / 2."""
+    """R for which the masks at v have the log prior -(v, 1)' R (v, 1) / 2. log p(F, c) is -trace(R) / 2."""
     rows = (_to_cosines(shape.stacked) * np.sqrt(precision)).reshape(len(shape.loadings) + 1, -1)
     return (rows @ rows.T).astype(float)
 
@@ -113,8 +113,8 @@ def shape_gradient(v: np.ndarray, prior: np.ndarray, posterior: np.ndarray) -> n
 def newton_step(shape: Shape, gradient: np.ndarray, n_photos: float, precision: np.ndarray) -> np.ndarray:
     """The change in `shape.stacked` that maximises a quadratic model of the log posterior.
 
-    With v white, n_photos * CURVATURE stands for the likelihood's curvature at every pixel (after Böhning, 1992),
-    so the step is exact in the prior and costs two transforms.
+    With v white, n_photos * CURVATURE stands for the likelihood's curvature at every pixel (after Böhning,
+    1992), so the step is exact in the prior and costs two transforms.
     """
     stacked = shape.stacked
     slope = _to_cosines(gradient.reshape(stacked.shape)) - precision * _to_cosines(stacked)
@@ -137,7 +137,7 @@ def reparametrise(stacked: np.ndarray, transform: np.ndarray) -> np.ndarray:
 
 
 def fix_axes(shape: Shape) -> Shape:
-    """Rotate v so that, within each block, its axes explain less and less variance of the label probabilities.
+    """Rotate v so that, within each block, its axes explain less and less variance of the labels.
 
     Each axis points the way in which the figure grows.
     """

@@ -13,7 +13,9 @@ from segcore.model.jit import kernel
 
 BLOCK = 512
 LOWEST_LOGIT = -50.0
-"""No label is less probable than exp(LOWEST_LOGIT) times the most probable one, which keeps float32 normal."""
+"""No label's mask counts as further than this below the highest, which keeps float32 from underflowing."""
+HIGHEST_LOGIT = 40.0
+"""Masks up to this can be exponentiated as they are."""
 
 # Masks are finite and no logarithm sees a zero, so these assumptions hold.
 _FINITE = {"contract", "reassoc", "nnan", "ninf", "nsz"}
@@ -22,7 +24,7 @@ f32 = np.float32
 
 @kernel(fastmath=_FINITE)
 def _exp(x: np.float32) -> np.float32:
-    """exp(x) for x <= 0, as 2^whole times a polynomial in the rest."""
+    """exp(x) for x < 88, as 2^whole times a polynomial in the rest."""
     power = max(x, f32(LOWEST_LOGIT)) * f32(1.4426950408889634)
     whole = np.rint(power)
     rest = power - whole
@@ -60,30 +62,34 @@ def ellipse_log_likelihood(
     `chains` (n,) picks the chains to evaluate, and `cosines` and `sines` are (n,) float64. Returns (n,).
     """
     _, n_parts, n_pixels = centre.shape
-    masks = np.empty((n_parts, BLOCK), f32)
     top, above, below = np.empty(BLOCK, f32), np.empty(BLOCK, f32), np.empty(BLOCK, f32)
     totals = np.zeros(len(chains))
     for i in range(len(chains)):
         n, cos, sin = chains[i], f32(cosines[i]), f32(sines[i])
         for start in range(0, n_pixels, BLOCK):
-            size = min(BLOCK, n_pixels - start)
+            size, background = min(BLOCK, n_pixels - start), likelihood[n, 0, start:]
             for d in range(size):
-                top[d] = 0
-            for part in range(n_parts):
-                c, a, b = centre[n, part, start:], first[n, part, start:], second[n, part, start:]
+                top[d], above[d], below[d] = 0, background[d], 1
+            for _ in range(2):  # the second pass subtracts each pixel's highest mask, and is seldom needed
+                n_extreme = np.int32(0)
+                for part in range(n_parts):
+                    c, a, b = centre[n, part, start:], first[n, part, start:], second[n, part, start:]
+                    weights = likelihood[n, part + 1, start:]
+                    for d in range(size):
+                        mask = c[d] + cos * a[d] + sin * b[d] - top[d]
+                        n_extreme = np.int32(n_extreme + (mask > f32(HIGHEST_LOGIT)))
+                        term = _exp(mask)
+                        below[d] += term
+                        above[d] += term * weights[d]
+                if n_extreme == 0:
+                    break
+                for part in range(n_parts):
+                    c, a, b = centre[n, part, start:], first[n, part, start:], second[n, part, start:]
+                    for d in range(size):
+                        top[d] = max(top[d], c[d] + cos * a[d] + sin * b[d])
                 for d in range(size):
-                    masks[part, d] = mask = c[d] + cos * a[d] + sin * b[d]
-                    top[d] = max(top[d], mask)
-            weights = likelihood[n, 0, start:]
-            for d in range(size):
-                below[d] = term = _exp(-top[d])
-                above[d] = term * weights[d]
-            for part in range(n_parts):
-                weights = likelihood[n, part + 1, start:]
-                for d in range(size):
-                    term = _exp(masks[part, d] - top[d])
-                    below[d] += term
-                    above[d] += term * weights[d]
+                    below[d] = _exp(-top[d])
+                    above[d] = below[d] * background[d]
             totals[i] += _sum_log_ratios(above, below, size)
     return totals
 

@@ -32,6 +32,7 @@ MAX_PHOTOS = 128
 N_ROUNDS = 4
 N_TRIAL_ITERATIONS = 5
 N_EVIDENCE_PIXELS = 60_000
+N_EVIDENCE_STEPS = 300
 BLOB = 0.9
 """The first figure's radius without a search, where the canvas's is 1."""
 FLOOR = 0.02
@@ -43,7 +44,7 @@ LOGIT_RANGE = 6.0
 def start_model(
     views: Sequence[View], settings: Settings, part_maps: bool, rng: np.random.Generator, n_jobs: int | None
 ) -> Model:
-    """Start from a sample of the views, those with masks first. Of several starts, keep the best after a short run."""
+    """Start from a sample of the views, those with masks first. Of several starts, a short run picks one."""
     order = sorted(rng.permutation(len(views)), key=lambda n: views[n].labels is None)
     views = [views[n] for n in order[:MAX_PHOTOS]]
     rgb = np.concatenate([view.rgb[view.valid] for view in views])
@@ -84,7 +85,7 @@ def _trial_objective(model: Model, views: Sequence[View], settings: Settings, n_
 def _first_figures(
     views: Sequence[View], observer: Observer, settings: Settings, rng: np.random.Generator
 ) -> np.ndarray:
-    """p(figure), as (n, n_pixels): the masks, else the search's, else settled from a blob in the canvas's middle."""
+    """p(figure), as (n, n_pixels): the masks, else the search's, else settled from a central blob."""
     figures = np.stack([view.figure.ravel() for view in views])
     searched = any(map(has_figure, views))
     if not searched:
@@ -139,7 +140,7 @@ def _mean_mask(proba: np.ndarray) -> np.ndarray:
 def _fit_part_evidence(
     views: Sequence[View], proba: np.ndarray, rng: np.random.Generator
 ) -> PartEvidence | None:
-    """Train on pixels of the figure, labelled by their most probable part. One part or no features need none."""
+    """Train on the figure's pixels, labelled by their most probable part, if there are parts and features."""
     n_parts = proba.shape[1] - 1
     if n_parts == 1 or not views[0].features.size:
         return None
@@ -149,7 +150,7 @@ def _fit_part_evidence(
         features.append(view.features.reshape(len(labels), -1)[inside])
         parts.append(labels[inside] - 1)
     shares = np.bincount(np.concatenate(parts), minlength=n_parts) + 1
-    network = fit_evidence(np.concatenate(features), np.concatenate(parts), n_parts, rng)
+    network = fit_evidence(np.concatenate(features), np.concatenate(parts), n_parts, rng, N_EVIDENCE_STEPS)
     return PartEvidence(network, shares / shares.sum())
 
 

@@ -66,7 +66,9 @@ def test_gibbs_matches_enumeration_and_quadrature(rng, make_model, make_view, co
     model = make_model(concentration=concentration, temper=temper)
     view = make_view(RGB, evidence=np.float32([[2, -1], [0, 1]]))
     mean, square, proba, log_evidence = exact_posterior(model, view)
-    sweep = next(islice(sweeps(model, *warm_up(model, view, 6000, rng), rng), 30, None))
+    pixels, _, counts = warm_up(model, view, 5000, rng)
+    off_centre = Laplace(np.full((5000, 1), 0.8), np.full((5000, 1, 1), 1.2))
+    sweep = next(islice(sweeps(model, pixels, off_centre, counts, rng), 25, None))
     assert_mean(sweep.v, mean)
     assert_mean(sweep.v**2, square)
     assert_mean(sweep.posterior.astype(float), proba)
@@ -78,7 +80,7 @@ def test_gibbs_matches_enumeration_and_quadrature(rng, make_model, make_view, co
 
 @pytest.mark.parametrize("concentration", [None, 3.0])
 def test_sweeps_and_fresh_data_keep_the_prior(rng, make_model, make_view, concentration):
-    """Geweke (2004). Photos are drawn from the model given (v, A), over three colours that each Gaussian may emit."""
+    """Geweke (2004). Photos are drawn from the model given (v, A), over three possible colours."""
     model, n = make_model((2, 3), n_latent=2, concentration=concentration), 4000
     colours, appearance = model.observer.colours, model.appearance
     emission = np.float32([[0.7, 0.1, 0.2], [0.2, 0.8, 0.1], [0.1, 0.1, 0.7]])
