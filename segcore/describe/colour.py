@@ -29,6 +29,14 @@ def colour_bins(lab: np.ndarray) -> np.ndarray:
     return _colour_bins(np.ascontiguousarray(lab, np.float32).reshape(-1, 3), _CHROMA_BIN).reshape(lab.shape[:-1])
 
 
+def standard_bins(values: np.ndarray) -> np.ndarray:
+    """Bins of the same histogram for any three channels (..., 3), each half a standard deviation wide."""
+    channels = np.ascontiguousarray(values.reshape(-1, 3).T)
+    scores = (channels - channels.mean(axis=1, keepdims=True)) / (channels.std(axis=1, keepdims=True) + 1e-3)
+    first, second, third = np.rint(2 * scores + N_CHROMA // 2).clip(1, N_CHROMA - 2).astype(np.uint16)
+    return ((first * N_CHROMA + second) * N_CHROMA + third).reshape(values.shape[:-1])
+
+
 def colour_odds(bins: np.ndarray, figure: np.ndarray, ground: np.ndarray, floor: float = 0.02) -> np.ndarray:
     """log p(colour | figure) - log p(colour | ground) for each bin, from smoothed histograms.
 

@@ -7,7 +7,6 @@ import numpy as np
 N_HIDDEN = 48
 BATCH_SIZE = 256
 LEARNING_RATE = 0.01
-WEIGHT_DECAY = 0.05
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,7 @@ def fit_evidence(
     rng: np.random.Generator,
     n_steps: int = 600,
     start: Evidence | None = None,
+    decay: float = 0.05,
 ) -> Evidence:
     """Train by AdamW on class-balanced batches of `features` (n, n_features) and `labels` (n,)."""
     start = start or _random_evidence(features.shape[1], n_classes, rng)
@@ -74,7 +74,7 @@ def fit_evidence(
         for array, gradient, (mean, square) in zip(weights, gradients, moments, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
-            array -= unbiased * mean / (np.sqrt(square) + 1e-8) + rate * WEIGHT_DECAY * array
+            array -= unbiased * mean / (np.sqrt(square) + 1e-8) + rate * decay * array
     return evidence
 
 

@@ -200,7 +200,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         if boxed := self._boxed():
             return self._record_type()(int(seed), framer=stages.learn_framer(sources, boxed, self.n_jobs))
         features = self.features or "texture"
-        finder = stages.learn_finder(sources, features, bool(self.align), bool(self.flip), int(seed), self.n_jobs)
+        finder = stages.learn_finder(sources, features, bool(self.align), bool(self.flip), int(seed), self.n_jobs, self.verbose)
         return self._record_type()(int(seed), finder=finder)
 
     def _learn_batch(self, sources: Sequence[Source]) -> None:

@@ -1,12 +1,14 @@
 """Pair the photos that a method is given with their masks and boxes, and set aside those that cannot be read."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 from segcore.errors import InputError
 from segcore.model.parallel import map_ordered
 from segcore.place.subject import Source
+from segcore.read.masks import as_masks
 from segcore.read.photos import Photo, as_photos
 
 Result = TypeVar("Result")
@@ -14,11 +16,15 @@ OnError = Callable[[Photo, InputError], None]
 
 
 def as_sources(X: Any, masks: Any = None, boxes: Any = None) -> list[Source]:
-    """Nothing is decoded but the masks, which are looked at once to see which are missing."""
+    """Nothing is decoded."""
     photos = as_photos(X)
-    masks, boxes = _one_each(masks, "masks", len(photos)), _one_each(boxes, "boxes", len(photos))
+    sources = [Source(photo, None, box) for photo, box in zip(photos, _one_each(boxes, len(photos)), strict=True)]
+    if masks is None:
+        return sources
+    masks = as_masks(masks, photos)
     return [
-        Source(photo, None if masks[i] is None else masks[i : i + 1], boxes[i]) for i, photo in enumerate(photos)
+        replace(source, mask=masks[i : i + 1]) if present else source
+        for i, (source, present) in enumerate(zip(sources, masks.present, strict=True))
     ]
 
 
@@ -46,12 +52,12 @@ def _attempt(function: Callable[[Source], Result], source: Source) -> Result | I
         raise
 
 
-def _one_each(items: Any, name: str, n_photos: int) -> Sequence:
-    if items is None:
+def _one_each(boxes: Any, n_photos: int) -> list:
+    if boxes is None:
         return [None] * n_photos
-    if isinstance(items, str | dict) or not isinstance(items, Iterable):
-        raise InputError(f"{name} must be a sequence in the order of the photos. See segcore.load_{name}.")
-    items = items if isinstance(items, Sequence) else list(items)
-    if len(items) != n_photos:
-        raise InputError(f"There are {len(items)} {name} for {n_photos} photos. Give None where one is missing.")
-    return items
+    if isinstance(boxes, str | dict) or not isinstance(boxes, Iterable):
+        raise InputError("boxes must be a sequence in the order of the photos. segcore.load_boxes reads a file.")
+    boxes = list(boxes)
+    if len(boxes) != n_photos:
+        raise InputError(f"There are {len(boxes)} boxes for {n_photos} photos. Give None where one is missing.")
+    return boxes

@@ -11,14 +11,14 @@ from segcore.describe.describers import Projection, choose_describer, fit_projec
 from segcore.lift.lift import Lifted, part_shares, plain_odds
 from segcore.model.parallel import map_chunked
 from segcore.model.records import Posterior, View
-from segcore.place.discovery import discover
+from segcore.place.discovery import Discovery
 from segcore.place.finder import Finder, Found
 from segcore.place.framer import Framer, fit_framer
 from segcore.place.placement import Box, Placement, Shape
 from segcore.place.scene import Scene, make_scene, sample_features
 from segcore.place.subject import Source, Subject
 
-N_DISCOVERY_PHOTOS = 240
+N_DISCOVERY_PHOTOS = 200
 N_PROJECTION_PHOTOS = 32
 
 
@@ -74,14 +74,14 @@ def learn_framer(sources: Sequence[Source], boxed: Boxed, n_jobs: int | None) ->
 
 
 def learn_finder(
-    sources: Sequence[Source], features: str, align: bool, flip: bool, seed: int, n_jobs: int | None
+    sources: Sequence[Source], features: str, align: bool, flip: bool, seed: int, n_jobs: int | None, verbose: int
 ) -> Finder:
     """Discover the object in some of the photos, those with masks first."""
     sources = spread_sample(sources, N_DISCOVERY_PHOTOS)
     samples = map_chunked(partial(_sample, features), spread_sample(sources, N_PROJECTION_PHOTOS), n_jobs)
     projection = fit_projection(np.concatenate(samples))
     scenes = map_chunked(partial(_scene, features, projection), sources, n_jobs)
-    return discover(scenes, features, projection, align, flip, np.random.default_rng(seed), n_jobs)
+    return Discovery(scenes, seed, n_jobs, verbose).run(features, projection, align, flip)
 
 
 def spread_sample(sources: Sequence[Source], n: int) -> list[Source]:

@@ -1,127 +1,164 @@
 """Learn the finder: alternate finding the object in every scene with relearning what it looks like."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from segcore.describe.describers import Projection
 from segcore.describe.evidence import Evidence, fit_evidence
+from segcore.describe.gradients import N_ORIENTATIONS
 from segcore.model.parallel import map_chunked
-from segcore.place.finder import Finder, Found, extent_of
+from segcore.model.progress import tracked
+from segcore.place.congealing import edge_filters, faced_alike, first_mask, windows_of
+from segcore.place.cues import Weights
+from segcore.place.finder import Finder, Found
 from segcore.place.placement import Placement, Shape
 from segcore.place.resample import blur, shape_with_area
 from segcore.place.scene import Scene
-from segcore.place.template import CELL, Matcher, Template, centred, mirrored, pose_of, whitened, window
+from segcore.place.template import CELL, Template, cells_of, extent_of, pose_of
 from segcore.tune import T
 
 CANVAS_AREA = 4800
 MARGIN = 0.12
-N_ROUNDS = 6
+"""Around the mean figure on the canvas, as a fraction of its size."""
+N_EDGE_ROUNDS = 3
+N_SAMPLES = 60_000
+"""Pixels on which the evidence trains in a round."""
 
 
-def discover(
-    scenes: Sequence[Scene],
-    features: str,
-    projection: Projection,
-    align: bool,
-    flip: bool,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-    watch: Callable = lambda *args: None,
-) -> Finder:
-    canvas = shape_with_area(float(np.median([s.grid[1] / s.grid[0] for s in scenes])), CANVAS_AREA, CELL)
-    y, x = np.meshgrid(*((np.arange(n) + 0.5) / n * 2 - 1 for n in canvas), indexing="ij")
-    mask = (0.75 * np.exp(-((x * x + y * y) / T("r0", 0.5)) ** 2)).astype(np.float32)
-    blank = np.zeros((canvas[0] // CELL, canvas[1] // CELL, 8), np.float32)
-    template = Template(mask, blank, np.zeros(3), np.array([0.1, 0.1, 0.15]))
-    placements = [template.usual_placement(s.grid) for s in scenes]
-    finder = Finder(features, False, False, projection, template, None)
-    own = [blank] * len(scenes)
-    for k in range(T("congeal", 3) if align else 0):
-        edges, own = _edge_filters(scenes, placements, template.cells)
-        placements = [
-            (m := Matcher(replace(template, edges=e), s.orientations, (s.known > 0) * np.float32(1), False)).climb(m.search(), (1.0,))
-            for s, e in zip(scenes, own)
-        ]
-    if align:
-        edges, own = _edge_filters(scenes, placements, template.cells)
-        finder = replace(finder, align=True)
-    for k in range(T("rounds", N_ROUNDS)):
-        founds = map_chunked(partial(_find, finder), list(zip(scenes, own)), n_jobs)
-        watch(k, finder, founds)
-        canvas, placements = _recentred(scenes, founds, finder.template.canvas)
-        if flip and k == 1:
-            placements = _faced_alike(scenes, placements, canvas)
-        template, own = _fit_template(scenes, founds, placements, canvas)
-        evidence = _fit_evidence(scenes, founds, finder.evidence, rng)
-        finder = replace(finder, template=template, evidence=evidence, flip=flip and k >= 1)
-    return finder
+@dataclass(frozen=True)
+class Schedule:
+    """How the rounds go.
+
+    The class-level cues are trained on the masks that they helped to make, so strong ones would hold on to
+    their own first mistakes. Without true masks they start weak, and the cut's edges strong. The weights then
+    move to `last` over the second half of the rounds, which lets thin parts in.
+    """
+
+    n_rounds: int
+    first: Weights
+    last: Weights
+    n_steps: int
+    decay: float
 
 
-def _find(finder: Finder, item: tuple[Scene, np.ndarray]) -> Found:
-    scene, edges = item
-    return replace(finder, template=replace(finder.template, edges=edges)).find(scene)
+def schedule_for(features: str, n_masked: int, n_scenes: int) -> Schedule:
+    """Pretrained features earn more trust than texture, and true masks more than found ones."""
+    pretrained = features.startswith("dino")
+    if n_masked:
+        weights = Weights(0.3, 0.6, 0.3, 2) if pretrained else Weights(0.4, 0.45, 0.3, 2)
+        return Schedule(3 if n_masked == n_scenes else T("semi", 5), weights, weights, T("ssteps", 700), T("swd", 1.0))
+    if pretrained:
+        return Schedule(T("rounds", 10), Weights(0.25, 0.5, 0.3, 4), Weights(0.25, 0.5, 0.3, 2), 200, 6)
+    return Schedule(T("rounds", 10), Weights(0.35, 0.2, 0.3, 4), Weights(0.35, 0.2, 0.3, 2.5), 200, 3)
 
 
-def _windows(scenes, placements, cells):
-    taken = (window(centred(s.orientations), p, cells) for s, p in zip(scenes, placements))
-    return np.array([mirrored(w) if p.flip else w for w, p in zip(taken, placements)])
+class Discovery:
+    """Learns a finder from scenes, of which any number may have a mask or a box."""
+
+    def __init__(self, scenes: Sequence[Scene], seed: int, n_jobs: int | None, verbose: int) -> None:
+        self._scenes, self._n_jobs, self._verbose = scenes, n_jobs, verbose
+        self._rng = np.random.default_rng(seed)
+        self._masked = np.array([scene.is_masked for scene in scenes])
+
+    def run(self, features: str, projection: Projection, align: bool, flip: bool) -> Finder:
+        """Align by edges, then by edges and figure together. Flips wait until the rest has roughly settled."""
+        schedule = schedule_for(features, int(self._masked.sum()), len(self._scenes))
+        finder = Finder(features, align, False, projection, self._first_template(), None, schedule.first)
+        finder, filters = self._congeal(finder)
+        for round_ in tracked(range(schedule.n_rounds), "Finding the object", None, self._verbose):
+            founds = map_chunked(_find, self._left_out(finder, filters), self._n_jobs)
+            shares = self._shares(round_)
+            canvas, placements = _recentred(founds, shares, finder.canvas)
+            if flip and round_ == 1:
+                placements = faced_alike(placements, windows_of(self._scenes, placements, canvas))
+            filters = edge_filters(windows_of(self._scenes, placements, canvas))
+            mask = blur(_mean_mask(founds, shares, placements, canvas), 2)
+            finder = replace(
+                finder,
+                flip=flip and round_ >= 1,
+                template=Template(mask, filters.mean(axis=0), *self._poses(placements, canvas)),
+                evidence=self._fit_evidence(founds, shares, finder.evidence, schedule),
+                weights=schedule.first.towards(schedule.last, np.clip(2.5 * (round_ + 1) / schedule.n_rounds - 1.25, 0, 1).item()),
+            )
+        return finder
+
+    def _first_template(self) -> Template:
+        aspect = float(np.median([scene.grid[1] / scene.grid[0] for scene in self._scenes]))
+        canvas = shape_with_area(aspect, CANVAS_AREA, CELL)
+        no_edges = np.zeros((*cells_of(canvas), N_ORIENTATIONS), np.float32)
+        return Template(first_mask(canvas), no_edges, np.zeros(3), np.array([0.1, 0.1, 0.15]))
+
+    def _congeal(self, finder: Finder) -> tuple[Finder, np.ndarray]:
+        """The finder with a first mask from aligned edges, and each scene's edge filter."""
+        placements = [replace(finder, align=False).place(scene) for scene in self._scenes]
+        windows = windows_of(self._scenes, placements, finder.canvas)
+        for _ in range(N_EDGE_ROUNDS if finder.align else 0):
+            placements = map_chunked(_place, self._left_out(finder, edge_filters(windows)), self._n_jobs)
+            windows = windows_of(self._scenes, placements, finder.canvas)
+        if all(scene.box is None for scene in self._scenes):
+            finder = replace(finder, template=replace(finder.template, mask=first_mask(finder.canvas, windows)))
+        return finder, edge_filters(windows)
+
+    def _left_out(self, finder: Finder, filters: np.ndarray) -> list[tuple[Finder, Scene]]:
+        templates = (replace(finder.template, edges=edges) for edges in filters)
+        return [(replace(finder, template=t), scene) for t, scene in zip(templates, self._scenes, strict=True)]
+
+    def _shares(self, round_: int) -> np.ndarray:
+        """How much each scene counts. True masks have all the say at first, and the more the more they are."""
+        n_masked, n_others = self._masked.sum(), (~self._masked).sum()
+        if n_masked == 0:
+            return np.full(n_others, 1 / n_others)
+        others = 0 if round_ < 2 else min(1, T("others", 8.0) / max(n_others, 1))
+        shares = np.where(self._masked, 1, others)
+        return shares / shares.sum()
+
+    def _poses(self, placements: Sequence[Placement], canvas: Shape) -> tuple[np.ndarray, np.ndarray]:
+        """Their median, and a robust spread that a few alike photos cannot make too narrow."""
+        poses = np.array([pose_of(p, s.grid, canvas) for s, p in zip(self._scenes, placements, strict=True)])
+        usual = np.median(poses, axis=0)
+        return usual, np.hypot(1.48 * np.median(np.abs(poses - usual), axis=0), [0.03, 0.03, 0.06])
+
+    def _fit_evidence(
+        self, founds: Sequence[Found], shares: np.ndarray, start: Evidence | None, schedule: Schedule
+    ) -> Evidence:
+        features, labels = [], []
+        for scene, found, share in zip(self._scenes, founds, shares, strict=True):
+            picks = self._rng.integers(found.figure.size, size=int(share * N_SAMPLES * (1 + T("more", 2) * self._masked.any())))
+            features.append(scene.features.reshape(found.figure.size, -1)[picks])
+            labels.append(found.figure.ravel()[picks])
+        data = np.concatenate(features), np.concatenate(labels).astype(np.intp)
+        return fit_evidence(*data, 2, self._rng, schedule.n_steps, start, schedule.decay)
 
 
-def _edge_filters(scenes, placements, cells):
-    """The filter from all the scenes, and for each scene the filter from the others."""
-    windows = _windows(scenes, placements, cells)
-    each = whitened(windows)
-    others = (each.sum(axis=0) - each) / (len(each) - 1)
-    typical = max(float((others * windows).sum()) / len(each), 1e-3)
-    return each.mean(axis=0) / typical, list(others / typical)
+def _find(task: tuple[Finder, Scene]) -> Found:
+    return task[0].find(task[1])
 
 
-def _faced_alike(scenes, placements, canvas):
-    windows = _windows(scenes, placements, (canvas[0] // CELL, canvas[1] // CELL))
-    odd = windows - mirrored(windows)
-    agreement = odd.reshape(len(odd), -1) @ whitened(odd).reshape(len(odd), -1).T
-    np.fill_diagonal(agreement, 0)
-    signs = np.sign(np.linalg.eigh(agreement)[1][:, -1])
-    if signs @ agreement @ signs < T("face", 1.5) * agreement.sum():
-        return placements
-    return [replace(p, flip=bool(sign * signs.sum() < 0 or (signs.sum() == 0 and sign < 0))) for p, sign in zip(placements, signs)]
+def _place(task: tuple[Finder, Scene]) -> Placement:
+    return task[0].place(task[1])
 
 
-def _mean_mask(scenes, founds, placements, canvas):
-    weights = np.array([1 + 9 * s.is_masked for s in scenes], np.float32)
-    total = sum(w * p.take(f.figure, canvas, extend=False) for w, f, p in zip(weights, founds, placements))
-    return total / weights.sum()
+def _mean_mask(
+    founds: Sequence[Found], shares: np.ndarray, placements: Sequence[Placement], canvas: Shape
+) -> np.ndarray:
+    total = np.zeros(canvas, np.float32)
+    for found, share, placement in zip(founds, shares, placements, strict=True):
+        total += np.float32(share) * placement.take(found.figure, canvas, extend=False)
+    return total.clip(0, 0.999)
 
 
-def _recentred(scenes, founds, canvas):
-    """A canvas that the mean figure fills but for a margin, and the placements of that canvas."""
-    wide = (2 * canvas[0], 2 * canvas[1])
-    placements = [f.placement for f in founds]
-    left, top, right, bottom = extent_of(_mean_mask(scenes, founds, placements, wide), 0.15)
-    pad = 2 * MARGIN * ((right - left) * (bottom - top)) ** 0.5
-    width, height = right - left + pad, bottom - top + pad
+def _recentred(founds: Sequence[Found], shares: np.ndarray, canvas: Shape) -> tuple[Shape, list[Placement]]:
+    """A canvas that the mean figure fills but for a margin, and where it lies in each scene."""
+    placements, wide = [found.placement for found in founds], (2 * canvas[0], 2 * canvas[1])
+    mask = _mean_mask(founds, shares, placements, wide)
+    if mask.max() < 0.01:
+        return canvas, placements
+    left, top, right, bottom = extent_of(mask, 0.15)
+    padding = 2 * MARGIN * ((right - left) * (bottom - top)) ** 0.5
+    width, height = right - left + padding, bottom - top + padding
     new = shape_with_area(width / height, CANVAS_AREA, CELL)
     scale = max(width / new[1], height / new[0])
     inner = Placement((left + right) / 2, (top + bottom) / 2, scale, scale)
-    return new, [p.then(inner, wide) for p in placements]
-
-
-def _fit_template(scenes, founds, placements, canvas):
-    mask = blur(_mean_mask(scenes, founds, placements, canvas), T("tblur", 2.0))
-    edges, own = _edge_filters(scenes, placements, (canvas[0] // CELL, canvas[1] // CELL))
-    poses = np.array([pose_of(p, s.grid, canvas) for s, p in zip(scenes, placements)])
-    usual = np.median(poses, axis=0)
-    spread = np.hypot(1.48 * np.median(np.abs(poses - usual), axis=0), [0.03, 0.03, 0.06])
-    return Template(mask, edges, usual, spread), own
-
-
-def _fit_evidence(scenes, founds, start, rng):
-    features, labels = [], []
-    for scene, found in zip(scenes, founds):
-        picks = rng.integers(found.figure.size, size=min(found.figure.size, 150_000 // len(scenes)))
-        features.append(scene.features.reshape(found.figure.size, -1)[picks])
-        labels.append(found.figure.ravel()[picks])
-    return fit_evidence(np.concatenate(features), np.concatenate(labels).astype(int), 2, rng, T("steps", 400), start)
+    return new, [placement.then(inner, wide) for placement in placements]

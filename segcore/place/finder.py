@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit
 
-from segcore.describe.colour import colour_odds
 from segcore.describe.describers import Projection, choose_describer
 from segcore.describe.evidence import Evidence
 from segcore.model.cut import GridCut, edge_weights
 from segcore.model.records import View
-from segcore.place.placement import Box, Placement, Shape
-from segcore.place.resample import blur
+from segcore.place.cues import BandedColours, Weights, band_positions, histogram_odds
+from segcore.place.placement import Placement, Shape
 from segcore.place.scene import Scene, make_scene
 from segcore.place.subject import CERTAIN, Subject
 from segcore.place.template import Matcher, Template
-from segcore.tune import T
+
+MAX_EVIDENCE = 6.0
+MAX_SHAPE_ODDS = 4.0
+"""Bounds on the log-odds of the class-level cues, so that an unusual photo can overrule them."""
+STRAY_PENALTY = 3.0
+"""Log-odds against a figure where no training photo had one."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,17 @@ class Found:
 
 @dataclass(frozen=True)
 class Finder:
-    """What is learned about the class before either model starts."""
+    """What is learned about the class before either model starts.
+
+    Attributes
+    ----------
+    features
+        The describer's name.
+    align, flip
+        Whether shift and scale, and direction, are searched for.
+    evidence
+        None only while learning starts.
+    """
 
     features: str
     align: bool
@@ -47,31 +61,39 @@ class Finder:
     projection: Projection
     template: Template
     evidence: Evidence | None
+    weights: Weights
 
     @property
     def canvas(self) -> Shape:
         return self.template.canvas
 
     def scene(self, subject: Subject) -> Scene:
+        """The photo as the search sees it."""
         return make_scene(subject, choose_describer(self.features), self.projection)
 
+    def place(self, scene: Scene) -> Placement:
+        """Place the template by edges and by what the user says, before there is any evidence."""
+        return self._search(scene, Matcher(self.template, scene.edges, self.flip), scene.known > 0)
+
     def find(self, scene: Scene) -> Found:
-        """Place the template, cut out a figure, then do both again from that figure."""
-        evidence = np.zeros(scene.grid, np.float32)
+        """Place the template and cut out a figure, then do both again from that figure."""
+        evidence, guess = np.zeros(scene.grid, np.float32), scene.known > 0
         if self.evidence is not None:
             ratios = self.evidence.log_ratios(scene.features)
-            evidence = np.clip(ratios[..., 1] - ratios[..., 0], -6, 6)
-        guess = expit(evidence + CERTAIN * scene.known - T("gb", 1.0)) if self.evidence else (scene.known > 0) * np.float32(1)
-        placement = self._place(scene, guess, None)
-        cut = GridCut(edge_weights(scene.lab, T("edge", 3.0)))
-        figure = self._cut_out(scene, cut, placement, evidence, None)
-        placement = self._place(scene, figure, placement)
-        figure = self._cut_out(scene, cut, placement, evidence, figure)
-        return Found(placement, figure, evidence, self._matcher(scene, figure).match(placement)[0])
+            evidence = (ratios[..., 1] - ratios[..., 0]).clip(-MAX_EVIDENCE, MAX_EVIDENCE)
+            guess = expit(evidence - 1 + CERTAIN * scene.known)
+        matcher = Matcher(self.template, scene.edges, self.flip)
+        cut = GridCut(edge_weights(scene.lab, self.weights.edges))
+        placement = self._search(scene, matcher, guess)
+        figure = cut.solve(self._odds(scene, placement, evidence, None))
+        if self.align:
+            placement = matcher.adjust(figure, placement)
+        figure = cut.solve(self._odds(scene, placement, evidence, figure))
+        return Found(placement, figure, evidence, matcher.face(figure, placement)[1])
 
     def view(self, subject: Subject, scene: Scene, found: Found, seed: int) -> View:
         """The photo on the canvas."""
-        canvas, placement = self.template.canvas, found.placement
+        canvas, placement = self.canvas, found.placement
         plain = subject.view(scene.frame.then(placement, scene.grid), canvas, seed)
         beyond = ~placement.inverse(scene.grid, canvas).covered(canvas, scene.grid)
         return replace(
@@ -83,41 +105,31 @@ class Finder:
             surround=scene.rgb[beyond],
         )
 
-    def _matcher(self, scene: Scene, figure: np.ndarray) -> Matcher:
-        return Matcher(self.template, scene.orientations, figure, self.flip)
-
-    def _place(self, scene: Scene, figure: np.ndarray, start: Placement | None) -> Placement:
-        matcher = self._matcher(scene, figure)
+    def _search(self, scene: Scene, matcher: Matcher, figure: np.ndarray) -> Placement:
         if scene.box is not None:
-            return matcher.facing(placement_at(scene.box, self.template))
-        if not self.align:
-            return matcher.facing(self.template.usual_placement(scene.grid))
-        return matcher.climb(matcher.search(), (1.0,)) if start is None else matcher.climb(start, (0.7, 0.4))
+            return matcher.face(figure, self.template.placement_at(scene.box))[0]
+        if self.align:
+            return matcher.search(figure)
+        return matcher.face(figure, self.template.usual_placement(scene.grid))[0]
 
-    def _cut_out(
-        self, scene: Scene, cut: GridCut, placement: Placement, evidence: np.ndarray, figure: np.ndarray | None
+    def _odds(
+        self, scene: Scene, placement: Placement, evidence: np.ndarray, figure: np.ndarray | None
     ) -> np.ndarray:
-        """One round of this photo's colour histograms and a cut."""
+        """The cut's unary term. The photo's own histograms are taken under the class's cues and the last figure."""
+        given = np.float32(100) * scene.known
         if scene.known.all():
-            return scene.known > 0
+            return given
         prior = placement.lift(self.template.mask, scene.grid, extend=False)
-        shape = logit(prior.clip(T("clip", 0.02), 1 - T("clip", 0.02)))
-        fixed = T("ws", 0.5) * shape + T("we", 0.5) * evidence + 10 * CERTAIN * scene.known - 3 * (prior < 0.002)
-        weights = expit(shape + T("we0", 0.5) * evidence)
+        shape = logit(prior).clip(-MAX_SHAPE_ODDS, MAX_SHAPE_ODDS)
+        belief = expit(shape + self.weights.evidence * evidence + given)
         if figure is not None:
-            weights = T("hard", 0.5) * figure + (1 - T("hard", 0.5)) * weights
-        colour = colour_odds(scene.bins, weights, 1 - weights)[scene.bins]
-        return cut.solve((fixed + T("wc", 1.0) * colour + T("bias", 0.0)).astype(np.float32))
-
-
-def extent_of(mask: np.ndarray, level: float = 0.5) -> Box:
-    """The box around the part of a soft mask that exceeds `level` times its peak."""
-    rows, columns = (np.flatnonzero(mask.max(axis=axis) >= level * mask.max()) for axis in (1, 0))
-    return columns[0], rows[0], columns[-1] + 1, rows[-1] + 1
-
-
-def placement_at(box: Box, template: Template) -> Placement:
-    """The placement that brings the template's figure to the size and place of `box`."""
-    left, top, right, bottom = extent_of(template.mask, 0.3)
-    scale = float(((box[2] - box[0]) + (box[3] - box[1])) / ((right - left) + (bottom - top)))
-    return Placement((box[0] + box[2]) / 2, (box[1] + box[3]) / 2, scale, scale)
+            belief = (belief + figure) / 2
+        bands = band_positions(placement, self.canvas, scene.grid[0])
+        return (
+            BandedColours.fit(scene.colour_bins, belief, bands).odds(scene.colour_bins, bands)
+            + self.weights.texture * histogram_odds(scene.feature_bins, belief)
+            + self.weights.shape * shape
+            + self.weights.evidence * evidence
+            - np.float32(STRAY_PENALTY) * (prior < 0.002)
+            + given
+        )

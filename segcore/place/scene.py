@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcore.describe.colour import colour_bins
+from segcore.describe.colour import colour_bins, standard_bins
 from segcore.describe.describers import DETAIL, Describer, Picture, Projection, sample_blocks
 from segcore.describe.gradients import orientations
 from segcore.model.records import UNLABELLED
 from segcore.place.placement import Box, Placement, Shape
 from segcore.place.resample import shape_with_area
 from segcore.place.subject import Subject
+from segcore.place.template import summed_edges
 
 GRID_AREA = 5000
 
@@ -23,23 +24,25 @@ class Scene:
     ----------
     frame
         Where the grid lies in the photo: all of it but a plain border.
-    rgb, lab, bins
-        Colours, and their histogram bins.
+    rgb, lab
     features : float16
-    orientations
-        Edge histograms.
+    colour_bins, feature_bins
+        Histogram bins of the colours, and of the three leading features.
+    edges
+        Edge histograms, as `summed_edges`.
     known : int8
         1 where the user says figure, -1 where a mask, a box or transparency says ground, and otherwise 0.
     box
-        The user's box, or the one around their mask, on the grid.
+        The user's box, on the grid.
     """
 
     frame: Placement
     rgb: np.ndarray
     lab: np.ndarray
-    bins: np.ndarray
     features: np.ndarray
-    orientations: np.ndarray
+    colour_bins: np.ndarray
+    feature_bins: np.ndarray
+    edges: np.ndarray
     known: np.ndarray
     box: Box | None
 
@@ -63,13 +66,15 @@ def make_scene(subject: Subject, describe: Describer, projection: Projection) ->
         known[~_touched(box, grid)] = -1
     if (labels := subject.labels_on(frame, grid)) is not None:
         known = np.where(labels == UNLABELLED, known, np.where(labels > 0, 1, -1)).astype(np.int8)
+    features = projection.apply(describe(picture), grid)
     return Scene(
         frame=frame,
         rgb=subject.rgb_on(frame, grid),
         lab=picture.lab[2],
-        bins=colour_bins(picture.lab[2]),
-        features=projection.apply(describe(picture), grid).astype(np.float16),
-        orientations=orientations(picture.lab[1], DETAIL // 2),
+        features=features.astype(np.float16),
+        colour_bins=colour_bins(picture.lab[2]),
+        feature_bins=standard_bins(features[..., :3]),
+        edges=summed_edges(orientations(picture.lab[1], DETAIL // 2)),
         known=known,
         box=box,
     )
