@@ -71,8 +71,9 @@ def test_recovers_a_known_model_up_to_part_order_and_rotation(truth, draw, super
     model, progress = fit(views, part_maps="parts" in supervision)
     posteriors = [infer(model, replace(view, labels=None)) for view in views]
     found = np.array([posterior.v for posterior in posteriors])
-    left, correlations, right = np.linalg.svd(found.T @ v / len(v))
-    np.testing.assert_allclose(correlations, 1, atol=0.12)
+    left, _, right = np.linalg.svd(found.T @ v)
+    assert np.corrcoef(found @ left @ right, v, rowvar=False).diagonal(2).min() > 0.9
+    np.testing.assert_allclose(found.std(axis=0), 1, atol=0.2)
 
     orders = [(0, 1, 2)] if "parts" in supervision else [(0, *order) for order in permutations((1, 2))]
     proba, expected = model.shape.proba(v @ (left @ right).T), truth.proba(v)
