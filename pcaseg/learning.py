@@ -130,11 +130,9 @@ def _items(state: State, photos: Sequence[Prepared]) -> list[_Item]:
     return list(map(_Item, photos, state.shapes, [state.likelihoods[start:stop] for start, stop in spans]))
 
 
-def _guesses(model: Model, batch: Sequence[_Item]) -> np.ndarray:
+def _guesses(model: Model, batch: Sequence[_Item]) -> Sequence[np.ndarray | None]:
     shapes = [item.shape for item in batch if item.shape is not None]
-    if shapes:
-        return restrict(model, np.stack(shapes))
-    return np.stack([first_guess(item.photo.view, model.settings) for item in batch])
+    return list(restrict(model, np.stack(shapes))) if shapes else [None] * len(batch)
 
 
 def _estimate(model: Model, batch: Sequence[_Item]) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, float]]:

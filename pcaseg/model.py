@@ -9,7 +9,7 @@ from pcaseg.appearance import class_odds
 from pcaseg.energy import flip_costs, shape_odds
 from pcaseg.settings import Settings
 from pcaseg.shape import ShapeModel
-from pcaseg.steps import Estimate, Prepared, estimate_view, first_guess, likelihood_change, prepare_view
+from pcaseg.steps import Estimate, Prepared, estimate_view, likelihood_change, prepare_view
 from segcore.model.records import Posterior, View
 from segcore.place.resample import resize
 
@@ -51,7 +51,7 @@ def restrict(model: Model, shapes: np.ndarray) -> np.ndarray:
 def fit_view(model: Model, photo: Prepared) -> tuple[Estimate, int]:
     """Iterate on one photo with the model held fixed. Returns the last estimate and the iterations run."""
     settings, colour_odds = model.settings, model.class_odds
-    guess, likelihoods, change, n_iter = first_guess(photo.view, settings), None, np.inf, 0
+    guess, likelihoods, change, n_iter = None, None, np.inf, 0
     while change >= settings.tol and n_iter < _MOST_ITERATIONS:
         estimate = estimate_view(photo, guess, colour_odds, settings)
         change = likelihood_change(photo, likelihoods, estimate.likelihoods)

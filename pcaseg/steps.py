@@ -77,29 +77,35 @@ def prepare_view(view: View, settings: Settings, keep_flow: bool = True) -> Prep
 
 def first_guess(view: View, settings: Settings) -> np.ndarray:
     """A centred circle (section 2.5.2), or the figure that the search for the object left."""
-    if settings.start == "search" and np.ptp(view.figure):
+    if _starts_from_search(view, settings):
         return view.figure.astype(np.float32)
     y, x = (((2 * np.arange(side, dtype=np.float32) + 1) / side - 1) ** 2 for side in view.valid.shape)
     squares = y[:, None] + x
     return (squares <= max(settings.radius**2, squares.min())).astype(np.float32)
 
 
-def count_colours(photo: Prepared, guess: np.ndarray, settings: Settings) -> np.ndarray:
+def count_colours(photo: Prepared, guess: np.ndarray | None, settings: Settings) -> np.ndarray:
     """Step 1: the photo's figure and ground histograms, (2, n_palette_bins)."""
+    guess = first_guess(photo.view, settings) if guess is None else guess
     return photo.palette.count(_obeying_mask(photo, guess), settings.binarise)
 
 
 def estimate_view(
-    photo: Prepared, guess: np.ndarray, class_odds: np.ndarray | None, settings: Settings
+    photo: Prepared, guess: np.ndarray | None, class_odds: np.ndarray | None, settings: Settings
 ) -> Estimate:
-    """Steps 1 to 3, with the photo's own histograms unless the log odds of the class's are given."""
+    """Steps 1 to 3, with the photo's own histograms unless the log odds of the class's are given.
+
+    With no guess yet, the first guess stands in. A circle then picks colours, but says nothing about shape.
+    """
+    knows_shape = settings.deformation and (guess is not None or _starts_from_search(photo.view, settings))
+    guess = first_guess(photo.view, settings) if guess is None else guess
     if class_odds is None:
         colour_odds = choose_histogram(settings).log_odds(
             photo.palette.bins, count_colours(photo, guess, settings)
         )
     else:
         colour_odds = class_odds[photo.palette.bins]
-    odds = _obeying_mask(photo, _pixel_odds(photo, colour_odds, guess, settings))
+    odds = _obeying_mask(photo, _pixel_odds(photo, colour_odds, guess if knows_shape else None, settings))
     figure = _segment(photo, odds)
     return Estimate(expit(colour_odds), odds, figure, _observed_shape(photo, odds, figure, guess, settings))
 
@@ -107,6 +113,10 @@ def estimate_view(
 def likelihood_change(photo: Prepared, before: np.ndarray | None, after: np.ndarray) -> float:
     """The convergence test's measure: the mean absolute change of u over the pixels. 1 at the start."""
     return 1.0 if before is None else float(np.abs(after - before) @ photo.palette.shares)
+
+
+def _starts_from_search(view: View, settings: Settings) -> bool:
+    return settings.start == "search" and np.ptp(view.figure) > 0.01
 
 
 def _known_labels(view: View) -> np.ndarray | None:
@@ -117,15 +127,15 @@ def _known_labels(view: View) -> np.ndarray | None:
 
 
 def _pixel_odds(
-    photo: Prepared, colour_odds: np.ndarray, guess: np.ndarray, settings: Settings
+    photo: Prepared, colour_odds: np.ndarray, shape: np.ndarray | None, settings: Settings
 ) -> np.ndarray:
     """Step 2, joined by the shared evidence and the shape where those have weight."""
-    shape_weight = settings.shape_weight * settings.deformation
-    if photo.evidence is None and not shape_weight:
-        return photo.palette.paint(unary_term(colour_odds, settings))
-    odds = photo.palette.paint(colour_odds)
-    odds += shape_weight * shape_odds(guess) + (0 if photo.evidence is None else photo.evidence)
-    return unary_term(odds, settings)
+    terms = [] if photo.evidence is None else [photo.evidence]
+    if shape is not None and settings.shape_weight:
+        terms.append(np.float32(settings.shape_weight) * shape_odds(shape))
+    if terms:
+        return unary_term(sum(terms, photo.palette.paint(colour_odds)), settings)
+    return photo.palette.paint(unary_term(colour_odds, settings))  # the same, once for each colour
 
 
 def _segment(photo: Prepared, odds: np.ndarray) -> np.ndarray:
