@@ -5,7 +5,7 @@
     python experiments/benchmark.py --quick           every section on small inputs
 
 Times are wall-clock, so run it on an idle machine. Commands are timed as whole processes, on all cores unless
-stated. `grabcut` and `minibatch` read real photos from SEGCORE_DATA, and the rest generate theirs.
+stated. `grabcut`, `minibatch`, `cut` and `sampler` read photos from SEGCORE_DATA. The rest generate theirs.
 """
 
 import argparse
@@ -136,7 +136,6 @@ def _as_commands(bench: Bench, cars: Path) -> dict[str, float]:
 def sizes(bench: Bench) -> Table:
     """FSA in Python, by the number of parts L and the length H of v."""
     photos = load_images(bench.cars(10 if bench.quick else 100) / "photos")
-    FSA(max_iter=1).fit(photos[:5]).predict(photos[:1])
     yield [f"{len(photos)} photos", "`fit`, seconds", "`predict`, ms a photo"]
     for n_parts, n_latent in [(1, 2), (3, 2), (8, 2), (1, 32), (3, 8), (3, 32), (8, 32)][
         :: 3 if bench.quick else 1
@@ -218,8 +217,8 @@ TABLES = {
     section.__name__: section
     for section in (startup, grabcut, features, sizes, cores, scale, megapixels, minibatch)
 }
-SCRIPTS = {"cut": "bench_cut.py", "sampler": "bench_sampler.py"}
-"""The kernels beside their peers. These print their own tables."""
+SCRIPTS = {"cut": ("--photos", "12"), "sampler": ("--draws", "2000")}
+"""`bench_NAME.py` times a kernel beside its peer, and prints its own table. With each, its quick options."""
 
 
 def main() -> None:
@@ -245,10 +244,8 @@ def main() -> None:
         for name in dict.fromkeys(arguments.sections):
             print(f"\n## {name}\n", flush=True)
             if name in SCRIPTS:
-                subprocess.run(
-                    [sys.executable, Path(__file__).with_name(SCRIPTS[name]), *["--quick"] * bench.quick],
-                    check=True,
-                )
+                script = Path(__file__).with_name(f"bench_{name}.py")
+                subprocess.run([sys.executable, script, *(SCRIPTS[name] if bench.quick else ())], check=True)
             else:
                 header, *rows = TABLES[name](bench)
                 print(f"{inspect.getdoc(TABLES[name])}\n\n{format_table(header, rows)}", flush=True)

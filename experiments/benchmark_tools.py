@@ -14,6 +14,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from PIL import Image
 
+from fsa import FSA
+from pcaseg import PCASeg
 from segcore import make_cars
 from segcore.write.atomic import atomic_path
 from segcore.write.run_files import write_mask
@@ -67,9 +69,10 @@ class Bench:
         return python("-m", program, *arguments, *options, env=ONE_THREAD if jobs == 1 else None)
 
     def warm_up(self) -> None:
-        """Fill numba's cache, so that only the start-up section pays for compiling."""
-        for program in ("fsa", "pcaseg"):
-            self.run(program, "fit", self.cars(5) / "photos", "--iterations", 2)
+        """Load and cache the kernels, so that only the start-up section pays for compiling."""
+        photos = self.cars(5) / "photos"
+        for model in (FSA(max_iter=2), PCASeg(max_iter=2)):
+            model.fit(photos).predict(photos)
 
     def cars(self, n: int, size: tuple[int, int] = (256, 144)) -> Path:
         """A folder with `photos/TYPE/NAME.jpg` of cars in streets, and `masks/` for the first 3,000."""

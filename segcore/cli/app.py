@@ -25,6 +25,11 @@ def run(program: Program, arguments: Sequence[str] | None = None) -> NoReturn:
     _prepare_process()
     try:
         _assemble(program).main(arguments, prog_name=program.name, obj=program)
+    except SystemExit as exit_:
+        if exit_.code == 130:  # Ctrl-C. An orderly exit can crash a thread that numba is still compiling on.
+            sys.stdout.flush()
+            os._exit(130)
+        raise
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -43,8 +43,9 @@ def grid(
         warnings.warn(f"The photos are not drawn. {error}", stacklevel=1)
         photos = None
     classes = read_classes(results, labels)[0]
-    shown = {"v": results.v, "photos": photos, "labels": classes if len(set(classes)) > 1 else None}
-    save_picture(plot_grid(model, (axes[0] - 1, axes[1] - 1), part, **shown), path)
+    marked = classes if len(set(classes)) > 1 else None
+    ax = plot_grid(model, (axes[0] - 1, axes[1] - 1), part, v=results.v, photos=photos, labels=marked)
+    save_picture(ax, path)
 
 
 def modes(

@@ -140,7 +140,7 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         raise InputError(f"--set takes NAME=VALUE, such as flip=false, and not {setting}.")
     try:
         value = ast.literal_eval(text.title() if text.isalpha() else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, TypeError, SyntaxError):
         value = text
     return name.replace("-", "_"), value
 

@@ -5,6 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from segcore.errors import InputError
+
+
+def _check_jobs(jobs: int) -> int:
+    if not 1 <= abs(jobs) <= 1024:
+        raise InputError(f"--jobs must be from 1 to 1024, or -1 for all cores, not {jobs}.")
+    return jobs
+
+
 Images = Annotated[Path, Argument(help="A folder of photos of one kind of object.")]
 RunPath = Annotated[Path, Argument(help="A folder that `fit` wrote.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
@@ -23,7 +32,12 @@ Part = Annotated[int | None, Option(metavar="L", min=0, help="Draw only this par
 Cutouts = Annotated[bool, Option("--cutouts", help="Also write each object on a transparent background.")]
 Coco = Annotated[bool, Option("--coco", help="Also write the masks as COCO JSON.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="One seed always gives one result.")]
-Jobs = Annotated[int, Option(metavar="N", show_default=False, help="Threads to use. [default: all cores]")]
+Jobs = Annotated[
+    int,
+    Option(
+        metavar="N", callback=_check_jobs, show_default=False, help="Threads to use. [default: all cores]"
+    ),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Spread the work over the Dask cluster at this address.")
 ]

@@ -23,7 +23,7 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
     from joblib import parallel_config
 
     try:
-        client = Client(scheduler)
+        client = Client(scheduler, timeout=15)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
     try:

@@ -98,7 +98,7 @@ def test_compare(folder, tmp_path, capsys):
         ("fsa fit photos -o out --latent 100000", "n_latent"),
         ("fsa fit photos -o out --features sift", "sift"),
         ("fsa fit photos -o out --preset best", "best"),
-        ("fsa fit photos -o out --jobs 0", "n_jobs"),
+        ("fsa compare run --truth masks --jobs 0", "--jobs"),
         ("fsa fit photos -o out --set colour=3", "no parameter colour"),
         ("fsa fit photos -o out --set local", "NAME=VALUE"),
         ("fsa fit photos -o out --set tol=small", "tol"),
