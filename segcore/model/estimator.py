@@ -215,7 +215,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         return readable
 
     def _views(self, sources: Sequence[Source]) -> list[View]:
-        views = map_readable(partial(_view, self.placer_, self.seed_), sources, self.n_jobs, self._skip)
+        views = map_readable(partial(stages.view_of, self.placer_, self.seed_), sources, self.n_jobs, self._skip)
         return list(tracked(views, "Placing", len(sources), self.verbose))
 
     def _skip(self, photo: Photo, error: InputError) -> None:
@@ -232,7 +232,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
     def predict(self, X: Any, *, boxes: Any = None) -> list[np.ndarray]:
         """A uint8 label map per photo, at the photo's size. 0 is background."""
-        return [result.labels for result in self.segment(X, boxes=boxes)]
+        return list(self._map(self._labels, X, boxes))
 
     def predict_proba(self, X: Any, *, boxes: Any = None) -> list[np.ndarray]:
         """Per photo, (height, width, n_parts + 1) float32."""
@@ -257,7 +257,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
     def views(self, X: Any, *, masks: Any = None, boxes: Any = None) -> list[View]:
         """The photos on the canvas, as the model sees them."""
         check_is_fitted(self, "model_")
-        view = partial(_view, self.placer_, self.seed_)
+        view = partial(stages.view_of, self.placer_, self.seed_)
         return list(map_readable(view, as_sources(X, masks, boxes), self.n_jobs, None))
 
     def _map(
@@ -271,28 +271,33 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         return self._map(partial(self._on_view, function), X, boxes)
 
     def _on_view(self, function: Callable[[View], Result], source: Source) -> Result:
-        return function(_view(self.placer_, self.seed_, source))
+        return function(stages.view_of(self.placer_, self.seed_, source))
 
-    def _segment(self, source: Source) -> Segmentation:
-        placed = stages.place(self.placer_, self.seed_, source)
-        posterior = self._infer(placed.view)
-        lifted = stages.lift(placed, posterior, self.refine)
-        height, width = placed.subject.shape
-        small = shape_with_area(width / height, min(PREVIEW_AREA, height * width))
-        return Segmentation(
-            name=source.photo.name,
-            labels=lifted.labels(),
-            v=posterior.v,
-            placement=placed.placement,
-            confidence=stages.confidence(placed, posterior),
-            preview=placed.subject.crop((0, 0, width, height), small),
-            preview_proba=lifted.proba(small),
-            diagnostics=posterior.diagnostics,
-        )
+    def _outcome(self, source: Source) -> stages.Outcome:
+        return stages.outcome_of(self.placer_, self.seed_, self._infer, self.refine, source)
+
+    def _labels(self, source: Source) -> np.ndarray:
+        return self._outcome(source).lifted.labels()
 
     def _proba(self, source: Source) -> np.ndarray:
-        placed = stages.place(self.placer_, self.seed_, source)
-        return stages.lift(placed, self._infer(placed.view), self.refine).proba(placed.subject.shape)
+        outcome = self._outcome(source)
+        return outcome.lifted.proba(outcome.subject.shape)
+
+    def _segment(self, source: Source) -> Segmentation:
+        outcome = self._outcome(source)
+        height, width = outcome.subject.shape
+        zoom = min(1, (PREVIEW_AREA / (height * width)) ** 0.5)
+        small = max(1, round(height * zoom)), max(1, round(width * zoom))
+        return Segmentation(
+            name=source.photo.name,
+            labels=outcome.lifted.labels(),
+            v=outcome.posterior.v,
+            placement=outcome.lifted.placement,
+            confidence=outcome.confidence,
+            preview=outcome.subject.resized(small),
+            preview_proba=outcome.lifted.proba(small),
+            diagnostics=outcome.posterior.diagnostics,
+        )
 
     # Files.
 
@@ -355,7 +360,3 @@ def _probe(source: Source) -> Source:
     source.photo.read(1)
     source.checked_box()
     return source
-
-
-def _view(placer: Finder | Framer, seed: int, source: Source) -> View:
-    return stages.place(placer, seed, source).view

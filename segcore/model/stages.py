@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import numpy as np
+from scipy.special import expit
 
 from segcore.describe.describers import Projection, choose_describer, fit_projection
-from segcore.lift.lift import Lifted, part_shares, plain_odds
+from segcore.lift.lift import Lifted, enlarged, part_shares, plain_odds
+from segcore.lift.refine import EDGE_AREA, Refiner, soft_iou
 from segcore.model.parallel import map_chunked
 from segcore.model.records import Posterior, View
 from segcore.place.discovery import Discovery
@@ -32,40 +33,60 @@ class Boxed:
 
 
 @dataclass(frozen=True)
-class Placed:
-    """A photo on its way to a model. `scene` and `found` are None without a search."""
+class Outcome:
+    """One photo, taken through every stage."""
 
     subject: Subject
-    placement: Placement
-    view: View
-    scene: Scene | None = None
-    found: Found | None = None
+    posterior: Posterior
+    lifted: Lifted
+    confidence: float
 
 
-def place(placer: Finder | Framer, seed: int, source: Source) -> Placed:
+def view_of(placer: Finder | Framer, seed: int, source: Source) -> View:
     """Read a photo and put it on the canvas."""
     subject = source.read()
     if isinstance(placer, Framer):
+        return subject.view(placer.place(subject), placer.canvas, seed)
+    scene = placer.scene(subject)
+    return placer.view(subject, scene, placer.find(scene), seed)
+
+
+def outcome_of(
+    placer: Finder | Framer, seed: int, infer: Callable[[View], Posterior], refine: bool, source: Source
+) -> Outcome:
+    """Read and place a photo, infer its posterior, and lift that back."""
+    subject = source.read()
+    if isinstance(placer, Framer):
         placement = placer.place(subject)
-        return Placed(subject, placement, subject.view(placement, placer.canvas, seed))
+        return _interpolated(subject, placement, infer(subject.view(placement, placer.canvas, seed)))
     scene = placer.scene(subject)
     found = placer.find(scene)
-    view = placer.view(subject, scene, found, seed)
-    return Placed(subject, scene.frame.then(found.placement, scene.grid), view, scene, found)
+    posterior = infer(placer.view(subject, scene, found, seed))
+    placement = scene.frame.then(found.placement, scene.grid)
+    if not refine:
+        return _interpolated(subject, placement, posterior)
+    sharp = subject if subject.rgb.shape[:2] == subject.shape else source.read(EDGE_AREA)
+    refined = Refiner(sharp, scene, found, posterior, placer.weights).refine()
+    figure = enlarged(refined.figure, subject.shape)
+    lifted = Lifted(sharp.opaque(subject.in_box(figure)), refined.odds, part_shares(posterior), placement)
+    return Outcome(subject, posterior, lifted, _confidence(placer, scene, found, refined.agreement))
 
 
-def lift(placed: Placed, posterior: Posterior, refine: bool) -> Lifted:
-    """Take a posterior back to its photo."""
-    subject = placed.subject
+def _interpolated(subject: Subject, placement: Placement, posterior: Posterior) -> Outcome:
+    """The posterior as it is. The confidence is how decided it is."""
     size = subject.rgb.shape[0], subject.rgb.shape[1]
-    odds = plain_odds(posterior, placed.placement.resized(subject.shape, size), size)
-    return Lifted(subject.shape, placed.placement, odds, part_shares(posterior))
+    odds = plain_odds(posterior, placement.resized(subject.shape, size), size)
+    figure = subject.opaque(enlarged(odds > 0, subject.shape))
+    belief = 1 - posterior.proba[..., 0]
+    lifted = Lifted(figure, odds, part_shares(posterior), placement)
+    return Outcome(subject, posterior, lifted, soft_iou(belief > 0.5, belief))
 
 
-def confidence(placed: Placed, posterior: Posterior) -> float:
-    """How well the mask agrees with what the shape model expects."""
-    figure, expected = 1 - posterior.proba[..., 0], 0.5 + 0.5 * np.tanh(posterior.shape_odds / 2)
-    return float(np.minimum(figure, expected).sum() / (np.maximum(figure, expected).sum() + 1e-6))
+def _confidence(finder: Finder, scene: Scene, found: Found, agreement: float) -> float:
+    """High if the figure is what the cues say, and only if the photo's edges are those of the class."""
+    expected = found.placement.lift(finder.template.mask, scene.grid, extend=False)
+    typical = soft_iou(found.figure, expected) + soft_iou(found.figure, expit(found.evidence - 1))
+    return float((0.7 * agreement + 0.15 * typical) * expit(7 * (found.match - 0.35)))
 
 
 def learn_framer(sources: Sequence[Source], boxed: Boxed, n_jobs: int | None) -> Framer:

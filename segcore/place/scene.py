@@ -10,7 +10,7 @@ from segcore.describe.gradients import orientations
 from segcore.model.records import UNLABELLED
 from segcore.place.placement import Box, Placement, Shape
 from segcore.place.resample import shape_with_area
-from segcore.place.subject import Subject
+from segcore.place.subject import Subject, touched
 from segcore.place.template import summed_edges
 
 GRID_AREA = 5000
@@ -63,7 +63,7 @@ def make_scene(subject: Subject, describe: Describer, projection: Projection) ->
     if subject.box is not None:
         whole = frame.inverse(subject.shape, grid)
         box = (*whole.to_photo(*subject.box[:2], subject.shape), *whole.to_photo(*subject.box[2:], subject.shape))
-        known[~_touched(box, grid)] = -1
+        known[~touched(box, grid)] = -1
     if (labels := subject.labels_on(frame, grid)) is not None:
         known = np.where(labels == UNLABELLED, known, np.where(labels > 0, 1, -1)).astype(np.int8)
     features = projection.apply(describe(picture), grid)
@@ -90,11 +90,6 @@ def _framed(subject: Subject) -> tuple[Placement, Shape, Picture]:
     grid = shape_with_area((content[2] - content[0]) / (content[3] - content[1]), GRID_AREA)
     picture = Picture.of(subject.crop(content, (grid[0] * DETAIL, grid[1] * DETAIL)))
     return Placement.over(content, grid), grid, picture
-
-
-def _touched(box: Box, grid: Shape) -> np.ndarray:
-    rows, columns = (np.arange(n) for n in grid)
-    return np.outer((rows + 1 > box[1]) & (rows < box[3]), (columns + 1 > box[0]) & (columns < box[2]))
 
 
 def _content_box(subject: Subject) -> Box:

@@ -50,11 +50,25 @@ class Subject:
         reduced = np.minimum(np.multiply(box, (x, y, x, y)), self.rgb.shape[1::-1] * 2)
         return np.array(Image.fromarray(self.rgb).resize(size[::-1], Image.Resampling.BILINEAR, tuple(reduced)))
 
+    def resized(self, size: Shape) -> np.ndarray:
+        """The whole photo at `size`: (height, width, 3) uint8."""
+        return self.rgb if self.rgb.shape[:2] == size else self.crop((0, 0, *self.shape[::-1]), size)
+
     def clear_on(self, placement: Placement, canvas: Shape) -> np.ndarray:
         """Which pixels of a canvas are transparent."""
         if self.clear is None:
             return np.zeros(canvas, bool)
         return self._reduced(placement).take_labels(self.clear, canvas)
+
+    def opaque(self, figure: np.ndarray) -> np.ndarray:
+        """A mask of the photo's shape, less the transparent pixels."""
+        if self.clear is None:
+            return figure
+        return figure & ~self.clear_on(Placement.filling(self.shape, self.shape), self.shape)
+
+    def in_box(self, figure: np.ndarray) -> np.ndarray:
+        """A mask of the photo's shape, less the pixels outside the user's box."""
+        return figure if self.box is None else figure & touched(self.box, self.shape)
 
     def labels_on(self, placement: Placement, canvas: Shape) -> np.ndarray | None:
         """The user's mask on a canvas."""
@@ -118,3 +132,9 @@ class Source:
                 "pixels. Give it as (xmin, ymin, xmax, ymax)."
             )
         return xmin, ymin, xmax, ymax
+
+
+def touched(box: Box, shape: Shape) -> np.ndarray:
+    """Which pixels lie at least partly in a box."""
+    rows, columns = (np.arange(n) for n in shape)
+    return np.outer((rows + 1 > box[1]) & (rows < box[3]), (columns + 1 > box[0]) & (columns < box[2]))

@@ -1,0 +1,103 @@
+"""Cut the boundary again at the photo's own resolution, coarse to fine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from segcore.describe.colour import colour_bins, to_lab
+from segcore.model.cut import GridCut, edge_weights
+from segcore.model.records import Posterior
+from segcore.place.cues import BandedColours, Weights, band_positions
+from segcore.place.finder import MAX_SHAPE_ODDS, STRAY_PENALTY, Found
+from segcore.place.placement import Placement, Shape
+from segcore.place.resample import blur, resize
+from segcore.place.scene import Scene
+from segcore.place.subject import Subject
+
+EDGE_AREA = 1_000_000
+"""The most pixels that are cut. The boundary in a larger photo is interpolated from there."""
+COARSE_EDGES, FINE_EDGES = 5.0, 3.0
+"""The strength of the first cut's edges, and of the later ones'. Stronger ones would shave off legs."""
+MAX_ZOOM = 2.6
+"""From one level to the next."""
+
+
+@dataclass(frozen=True)
+class Refined:
+    """A figure over the whole photo.
+
+    Attributes
+    ----------
+    figure : bool
+        At the photo's size, up to `EDGE_AREA` pixels.
+    odds
+        Calibrated log-odds of figure, at a lower resolution.
+    agreement
+        The IoU of the figure with what the cues say pixel by pixel, before the cut.
+    """
+
+    figure: np.ndarray
+    odds: np.ndarray
+    agreement: float
+
+
+class Refiner:
+    """Joins a model's shape, the class's evidence and the photo's own colours in one cut after another."""
+
+    def __init__(self, subject: Subject, scene: Scene, found: Found, posterior: Posterior, weights: Weights) -> None:
+        grid, canvas = scene.grid, (posterior.proba.shape[0], posterior.proba.shape[1])
+        inside = found.placement.inverse(grid, canvas).covered(canvas, grid)
+        shape = found.placement.lift(posterior.shape_odds, grid).clip(-MAX_SHAPE_ODDS, MAX_SHAPE_ODDS)
+        shape = np.where(inside, shape, np.minimum(shape, 0) - STRAY_PENALTY)
+        belief = found.placement.lift(1 - posterior.proba[..., 0], grid)
+        belief = np.where(inside, belief, found.figure).clip(0.01, 0.99)
+        self._subject, self._scene, self._canvas = subject, scene, canvas
+        self._placement = scene.frame.then(found.placement, grid)
+        self._odds = 1.3 * weights.shape * shape + weights.evidence * found.evidence + 0.1 * logit(belief)
+        self._colours = BandedColours.fit(
+            scene.colour_bins, (belief + found.figure) / 2, band_positions(found.placement, canvas, grid[0])
+        )
+
+    def refine(self) -> Refined:
+        """Cut everything at twice the grid's resolution, then only a band along the boundary at each finer one."""
+        first, *finer = self._sizes()
+        lab, odds = self._terms(first)
+        figure = coarse = GridCut(edge_weights(lab, COARSE_EDGES)).solve(odds)
+        for size in finer:
+            soft = resize(blur(figure, 2), size)
+            band, figure = (soft > 0.01) & (soft < 0.99), soft > 0.5
+            lab, fine_odds = self._terms(size)
+            fine_odds[band] += 1.2 * logit(soft[band])  # holds the band's rims to the pixels beyond them
+            cut = GridCut(edge_weights(lab, FINE_EDGES, valid=band), band)
+            figure = (figure & ~band) | cut.solve(fine_odds)
+        return Refined(figure, _calibrated(coarse, odds), soft_iou(coarse, expit(odds)))
+
+    def _sizes(self) -> list[Shape]:
+        height, width = self._subject.shape
+        last = min(1, (EDGE_AREA / (height * width)) ** 0.5)
+        first = min(2 / self._scene.frame.scale_x, last)
+        zooms = np.geomspace(first, last, 1 + int(np.ceil(np.log(last / first) / np.log(MAX_ZOOM))))
+        return [(max(1, round(height * zoom)), max(1, round(width * zoom))) for zoom in zooms]
+
+    def _terms(self, size: Shape) -> tuple[np.ndarray, np.ndarray]:
+        """The photo in Lab at `size`, and the unary term there."""
+        subject, scene = self._subject, self._scene
+        lab = to_lab(subject.resized(size))
+        bands = band_positions(self._placement.resized(subject.shape, size), self._canvas, size[0])
+        whole = Placement.filling(subject.shape, size)
+        on_grid = whole.within(scene.frame, subject.shape, scene.grid)
+        odds = on_grid.take(self._odds, size)
+        odds += self._colours.odds(colour_bins(lab), bands)
+        odds[~on_grid.covered(scene.grid, size)] = -100
+        return lab, odds
+
+
+def soft_iou(first: np.ndarray, second: np.ndarray) -> float:
+    """Intersection over union of two soft masks, and 0 if both are empty."""
+    return float(np.minimum(first, second).sum() / (np.maximum(first, second).sum() + 1e-6))
+
+
+def _calibrated(figure: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    """A logistic regression of the truth on the cut's neighbourhood and its unary term, over five classes."""
+    return 1.2 * (2 * blur(figure, 10) - 1) + 0.48 * odds.clip(-10, 10) - 0.3
