@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 LOWEST_WEIGHT = 1e-9
-PSEUDO_COUNT = 0.1
-"""Added to each class's count of each Gaussian."""
+PSEUDO_DRAWS, PSEUDO_PIXELS = 0.1, 2.0
+"""Added to each class's count of each Gaussian, with per-photo weights and without."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,20 @@ class Appearance:
     @cached_property
     def class_weights(self) -> np.ndarray:
         """phi_lkw."""
-        return _normalise(self.colour_counts + PSEUDO_COUNT)
+        return _normalise(
+            self.colour_counts + (PSEUDO_PIXELS if self.concentration is None else PSEUDO_DRAWS)
+        )
+
+    @cached_property
+    def log_class_weights(self) -> np.ndarray:
+        return np.log(self.class_weights)
 
 
 def class_log_joint(appearance: Appearance, counts: np.ndarray) -> np.ndarray:
     """log p(a_l = k, counts_l) with theta integrated out, as (n_chains, n_parts + 1, n_classes)."""
     log_prior, alpha = np.log(appearance.class_prior), appearance.concentration
     if alpha is None:
-        return log_prior + (np.log(appearance.class_weights) @ counts.transpose(1, 2, 0)).transpose(2, 0, 1)
+        return log_prior + (appearance.log_class_weights @ counts.transpose(1, 2, 0)).transpose(2, 0, 1)
     before = alpha * appearance.class_weights
     gained = gammaln(before + counts[:, :, None]).sum(axis=3) - gammaln(before).sum(axis=2)
     return log_prior + gained + gammaln(alpha) - gammaln(alpha + counts.sum(axis=2, keepdims=True))

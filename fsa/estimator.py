@@ -39,7 +39,7 @@ class FSA(Segmenter):
     n_parts
         L. By default that of the part maps if there are any, and otherwise 3, or 1 for `paper` with masks.
     n_latent
-        H, the whole width of v. By default one axis for every four photos, from 2 to 12 (8 for `paper`).
+        H, the whole width of v. By default one axis for every four photos, from 2 to 12 (16 for `paper`).
     features
         "colour", "texture" or "dino".
     preset

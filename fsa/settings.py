@@ -26,8 +26,8 @@ class Settings:
 
 PRESETS = {
     "default": Settings(),
-    "paper": Settings(n_latent=8, n_colours=50, n_classes=100, concentration=inf, temper=0.5, max_iter=15),
+    "paper": Settings(n_latent=16, n_colours=80, n_classes=300, concentration=inf, temper=0.5, max_iter=12),
 }
 PHOTOS_PER_AXIS = 4
 """Few photos get a narrower v than the preset's, or it would learn each of them by heart."""
-PAPER_FRAMING = Boxed(canvas_area=4000)
+PAPER_FRAMING = Boxed(canvas_area=3000)

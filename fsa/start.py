@@ -29,11 +29,11 @@ from segcore.describe.evidence import fit_evidence
 from segcore.model.records import UNLABELLED, View
 
 MAX_PHOTOS = 128
-N_ROUNDS = 4
+N_FIGURE_ROUNDS, N_PART_ROUNDS = 12, 4
 N_TRIAL_ITERATIONS = 5
 N_EVIDENCE_PIXELS = 60_000
 N_EVIDENCE_STEPS = 300
-BLOB = 0.9
+BLOB = 0.87
 """The first figure's radius without a search, where the canvas's is 1."""
 FLOOR = 0.02
 """Added to mean label probabilities before their logarithm is taken."""
@@ -59,7 +59,7 @@ def start_model(
 def _one_start(
     views: Sequence[View], observer: Observer, settings: Settings, rng: np.random.Generator
 ) -> Model:
-    figures = _first_figures(views, observer, settings, rng)
+    figures = _first_figures(views)
     pure = np.stack([pure_pixels(observer, view).ravel() for view in views])
     layout = (
         _mean_parts(views, observer)
@@ -82,22 +82,16 @@ def _trial_objective(model: Model, views: Sequence[View], settings: Settings, n_
     return state.objective
 
 
-def _first_figures(
-    views: Sequence[View], observer: Observer, settings: Settings, rng: np.random.Generator
-) -> np.ndarray:
-    """p(figure), as (n, n_pixels): the masks, else the search's, else settled from a central blob."""
+def _first_figures(views: Sequence[View]) -> np.ndarray:
+    """p(figure), as (n, n_pixels): the masks, else the search's, else a central blob."""
     figures = np.stack([view.figure.ravel() for view in views])
-    searched = any(map(has_figure, views))
-    if not searched:
+    if not any(map(has_figure, views)):
         y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in views[0].valid.shape), indexing="ij")
         figures[:] = np.clip(0.5 + 2 * (BLOB - np.hypot(x, y).ravel()), FLOOR, 1 - FLOOR)
     for figure, view in zip(figures, views, strict=True):
         if view.labels is not None:
             np.copyto(figure, view.labels.ravel() > 0, where=view.labels.ravel() != UNLABELLED)
-    if searched or observer.part_maps:
-        return figures
-    proba = np.stack([1 - figures, figures], axis=1)
-    return _settle(views, replace(observer, n_parts=1), proba, settings, rng)[0][:, 1]
+    return figures
 
 
 def _mean_parts(views: Sequence[View], observer: Observer) -> np.ndarray:
@@ -124,7 +118,7 @@ def _settle(
     pixels, colours = observe(observer, views, anchored=True), observer.colours
     counts = first_counts(colours, pixels, proba, rng)
     appearance = start_appearance(counts + pixels.known, settings.n_classes, settings.concentration, rng)
-    for _ in range(N_ROUNDS):
+    for _ in range(N_FIGURE_ROUNDS if observer.n_parts == 1 else N_PART_ROUNDS):
         colouring, likelihood = draw_colouring(appearance, colours, pixels, counts, rng)
         proba = label_probabilities(np.stack([_mean_mask(proba)] * len(views)), likelihood)[1]
         counts = draw_labels(colours, pixels, colouring.tempered, proba, rng)
