@@ -12,7 +12,7 @@ from fsa import generation, inference, learning
 from fsa.colours import N_KEPT
 from fsa.learner import Learner, Progress, with_fixed_axes
 from fsa.model import Model
-from fsa.settings import PAPER_FRAMING, PHOTOS_PER_AXIS, PRESETS, Settings
+from fsa.settings import PAPER_FRAMING, PRESETS, Settings, narrowed
 from segcore.errors import InputError
 from segcore.limits import MAX_PARTS
 from segcore.model.estimator import Segmenter, check_count
@@ -39,7 +39,7 @@ class FSA(Segmenter):
     n_parts
         L. By default that of the part maps if there are any, and otherwise 3, or 1 for `paper` with masks.
     n_latent
-        H, the whole width of v. By default one axis for every four photos, from 2 to 12 (16 for `paper`).
+        H, the whole width of v. By default sqrt(3 n_photos), up to 12 (16 for `paper`).
     features
         "colour", "texture" or "dino".
     preset
@@ -165,10 +165,7 @@ class FSA(Segmenter):
         if highest > 1 or (highest == 1 and self.preset == "paper" and self.n_parts is None):
             settings = replace(settings, n_parts=highest)
         if self.n_latent is None:
-            fewest = max(2, settings.n_parts if settings.local else 0)
-            settings = replace(
-                settings, n_latent=max(fewest, min(settings.n_latent, len(views) // PHOTOS_PER_AXIS))
-            )
+            settings = narrowed(settings, len(views))
         if settings.local and settings.n_latent < settings.n_parts:
             raise InputError(
                 f"The local model needs an axis for each part. Raise n_latent to {settings.n_parts}."

@@ -20,8 +20,10 @@ N_ITERATIONS = 12
 MAX_PHOTOS = 48
 N_COMPONENTS = 8
 """Features are reduced to this many principal components."""
-POSITION = 0.1
+POSITION = 0.25
 """The variance given to position, where colour and features each have 1."""
+LIGHTNESS = 0.7
+"""Shading changes lightness within a part, so it is scaled down beside hue and chroma."""
 SHARPNESS = 20.0
 BLUR = 1.5
 
@@ -48,8 +50,13 @@ def _looks(views: Sequence[View], places: np.ndarray, weights: np.ndarray) -> np
         channels = widen(np.stack([image.reshape(-1, image.shape[2])[places] for image in images]))
         return _standardise(channels.swapaxes(1, 2), weights)
 
-    position = np.indices(views[0].valid.shape, np.float32).transpose(1, 2, 0)
-    groups = [gather([to_lab(view.rgb) for view in views]), POSITION**0.5 * gather([position] * len(views))]
+    position = np.indices(views[0].valid.shape, np.float32).transpose(1, 2, 0) / np.float32(
+        views[0].valid.shape
+    )
+    groups = [
+        gather([to_lab(view.rgb) * np.float32([LIGHTNESS, 1, 1]) for view in views]),
+        POSITION**0.5 * gather([position] * len(views)),
+    ]
     if views[0].features.size:
         groups.append(_leading_components(gather([view.features for view in views]), weights))
     return np.concatenate(groups, axis=1)

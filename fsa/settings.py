@@ -1,6 +1,6 @@
 """The two presets: named values for the one implementation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from segcore.model.stages import Boxed
@@ -28,6 +28,10 @@ PRESETS = {
     "default": Settings(),
     "paper": Settings(n_latent=16, n_colours=80, n_classes=300, concentration=inf, temper=0.5, max_iter=12),
 }
-PHOTOS_PER_AXIS = 4
-"""Few photos get a narrower v than the preset's, or it would learn each of them by heart."""
 PAPER_FRAMING = Boxed(canvas_area=3000)
+
+
+def narrowed(settings: Settings, n_photos: int) -> Settings:
+    """With a narrower v for few photos, which the preset's would learn by heart."""
+    n_latent = min(settings.n_latent, round((3 * n_photos) ** 0.5))
+    return replace(settings, n_latent=max(n_latent, settings.n_parts if settings.local else 1))

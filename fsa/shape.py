@@ -1,7 +1,7 @@
 """Shape: the factor model m_l = F_l v + c_l, its priors and its M-step.
 
-Each image x of F and c has the log prior -(shrinkage |x|^2 + smoothness |grad x|^2) / 2, which the discrete
-cosine transform makes diagonal.
+Each image x of F, and of c - EMPTY_MASK, has the log prior -(shrinkage |x|^2 + smoothness |grad x|^2) / 2,
+which the discrete cosine transform makes diagonal.
 """
 
 from dataclasses import dataclass, replace
@@ -14,6 +14,8 @@ from fsa.softmax import label_probabilities
 
 CURVATURE = 0.25
 """The most that one photo's log-likelihood curves in one pixel's mask: the maximum of p (1 - p)."""
+EMPTY_MASK = -5.0
+"""The prior mean of c, so that a place which no photo covers is background."""
 MOMENTUM = 0.7
 N_PROBES = 128
 
@@ -89,7 +91,7 @@ def prior_precision(shape: Shape, shrinkage: float, smoothness: float) -> np.nda
 
 def penalty_matrix(shape: Shape, precision: np.ndarray) -> np.ndarray:
     """R for which the masks at v have the log prior -(v, 1)' R (v, 1) / 2. log p(F, c) is -trace(R) / 2."""
-    rows = (_to_cosines(shape.stacked) * np.sqrt(precision)).reshape(len(shape.loadings) + 1, -1)
+    rows = (_deviations(shape) * np.sqrt(precision)).reshape(len(shape.loadings) + 1, -1)
     return (rows @ rows.T).astype(float)
 
 
@@ -116,8 +118,8 @@ def newton_step(shape: Shape, gradient: np.ndarray, n_photos: float, precision: 
     With v white, n_photos * CURVATURE stands for the likelihood's curvature at every pixel (after Böhning,
     1992), so the step is exact in the prior and costs two transforms.
     """
-    stacked = shape.stacked
-    slope = _to_cosines(gradient.reshape(stacked.shape)) - precision * _to_cosines(stacked)
+    deviations = _deviations(shape)
+    slope = _to_cosines(gradient.reshape(deviations.shape)) - precision * deviations
     return idctn(slope / (np.float32(n_photos * CURVATURE) + precision), axes=(2, 3), norm="ortho")
 
 
@@ -156,6 +158,11 @@ def _from_standard(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     transform = block_diag((vectors * np.sqrt(values)) @ vectors.T, 1)
     transform[:-1, -1] = mean
     return transform
+
+
+def _deviations(shape: Shape) -> np.ndarray:
+    """`shape.stacked` less its prior mean, in cosines."""
+    return _to_cosines(replace(shape, mean_mask=shape.mean_mask - EMPTY_MASK).stacked)
 
 
 def _to_cosines(images: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from fsa.colours import N_CELLS, colour_cells
 from fsa.information import observed_information
 from fsa.labels import draw_counts, pixel_likelihood
 from fsa.latent import fit_laplace, log_posterior_gradient
-from fsa.shape import newton_step, penalty_matrix, prior_precision, shape_gradient
+from fsa.shape import EMPTY_MASK, newton_step, penalty_matrix, prior_precision, shape_gradient
 from fsa.softmax import LOWEST_LOGIT, ellipse_log_likelihood, label_probabilities
 from segcore.describe.colour import to_lab
 
@@ -106,14 +106,14 @@ def test_gradient_of_the_shape_matches_finite_differences(rng, make_model):
 
 def test_the_prior_is_shrinkage_and_squared_differences(make_model):
     shape = make_model((5, 7), n_latent=2).shape
-    shape = shape.with_stacked(shape.stacked * np.array([1, 1, 0])[:, None, None, None])
+    shape.mean_mask[:] = EMPTY_MASK
     precision = prior_precision(shape, 0.3, 2.0)
     roughness = sum((np.diff(shape.loadings, axis=axis) ** 2).sum() for axis in (2, 3))
     assert -penalty_matrix(shape, precision).trace() / 2 == pytest.approx(
         -(0.3 * (shape.loadings**2).sum() + 2 * roughness) / 2, 1e-5
     )
     without_photos = newton_step(shape, np.zeros_like(shape.stacked), 0, precision)
-    np.testing.assert_allclose(without_photos, -shape.stacked, atol=1e-5)
+    np.testing.assert_allclose(without_photos, [*-shape.loadings, 0 * shape.mean_mask], atol=1e-5)
 
 
 def test_pixel_likelihood_is_the_tempered_mixture(rng, make_model):
