@@ -17,8 +17,16 @@ _HOMES = {
     "load_masks": "segcore.read.masks",
     "load_people": "segcore.read.datasets",
     "make_cars": "segcore.read.cars",
+    "plot_confusion": "segcore.draw.confusion",
+    "plot_grid": "segcore.draw.latents",
+    "plot_morph": "segcore.draw.latents",
+    "plot_overlays": "segcore.draw.overlays",
+    "plot_samples": "segcore.draw.latents",
+    "plot_sweep": "segcore.draw.latents",
     "read_run": "segcore.write.run_files",
     "segment_run": "segcore.write.run",
+    "write_coco": "segcore.read.coco",
+    "write_comparison": "segcore.draw.comparison",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_exports(__name__, _HOMES)

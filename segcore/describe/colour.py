@@ -6,7 +6,9 @@ from segcore.model.jit import kernel
 
 _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92).astype(np.float32)
-_XYZ = np.array([[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]])
+_XYZ = np.array(
+    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
+)
 _N_STEPS = 1 << 14
 _XYZ_STEPS = (_XYZ / _XYZ.sum(axis=1, keepdims=True) * _N_STEPS).astype(np.float32)
 _STEPS = np.arange(_N_STEPS + 1) / _N_STEPS
@@ -26,7 +28,9 @@ def to_lab(rgb: np.ndarray) -> np.ndarray:
 
 def colour_bins(lab: np.ndarray) -> np.ndarray:
     """The histogram bin of each Lab colour (..., 3). Bins are narrowest near grey, where most colours are."""
-    return _colour_bins(np.ascontiguousarray(lab, np.float32).reshape(-1, 3), _CHROMA_BIN).reshape(lab.shape[:-1])
+    return _colour_bins(np.ascontiguousarray(lab, np.float32).reshape(-1, 3), _CHROMA_BIN).reshape(
+        lab.shape[:-1]
+    )
 
 
 def standard_bins(values: np.ndarray) -> np.ndarray:

@@ -43,7 +43,9 @@ def describe_colour(picture: Picture) -> list[np.ndarray]:
 def describe_texture(picture: Picture) -> list[np.ndarray]:
     """Colour and texture at three scales, in each pixel and around it. A mirrored photo has the same features."""
     lab = picture.lab[2]
-    scales = [textures(np.ascontiguousarray(level[..., 0]), DETAIL >> k) for k, level in enumerate(picture.lab)]
+    scales = [
+        textures(np.ascontiguousarray(level[..., 0]), DETAIL >> k) for k, level in enumerate(picture.lab)
+    ]
     texture = np.concatenate(scales, axis=-1)
     texture = np.copysign(np.sqrt(np.abs(texture)), texture)
     chroma = np.hypot(lab[..., 1:2], lab[..., 2:3])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+STEPS_PER_UNIT = 16
 N_HIDDEN = 48
 BATCH_SIZE = 256
 LEARNING_RATE = 0.01
@@ -44,9 +45,18 @@ class Evidence:
         return [features.T @ back, back.sum(axis=0), (error @ hidden).T, error.sum(axis=1)]
 
 
+def narrow(features: np.ndarray) -> np.ndarray:
+    """Features of about unit scale as int8, in which they are kept."""
+    return np.rint(features * np.float32(STEPS_PER_UNIT)).clip(-127, 127).astype(np.int8)
+
+
 def widen(features: np.ndarray) -> np.ndarray:
-    """Features as float32."""
-    return np.asarray(features, np.float32)
+    """Features as float32, undoing `narrow`."""
+    return (
+        features * np.float32(1 / STEPS_PER_UNIT)
+        if features.dtype == np.int8
+        else np.asarray(features, np.float32)
+    )
 
 
 def fit_evidence(

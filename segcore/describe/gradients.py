@@ -35,7 +35,15 @@ def _textures(padded: np.ndarray, cell: int) -> np.ndarray:
     zero, share = np.float32(0), np.float32(1 / cell**2)
     for row in range(height):
         sums.fill(0)
-        across, down, falling, rising, bright, dark, up = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6]
+        across, down, falling, rising, bright, dark, up = (
+            sums[0],
+            sums[1],
+            sums[2],
+            sums[3],
+            sums[4],
+            sums[5],
+            sums[6],
+        )
         for y in range(row * cell, (row + 1) * cell):
             above, here, below = padded[y], padded[y + 1], padded[y + 2]
             for x in range(width * cell):
@@ -71,12 +79,19 @@ def _orientations(padded: np.ndarray, cell: int) -> np.ndarray:
             # The colour structure tensor points at twice the edge's angle, whichever side is the brighter.
             cosine = sine = np.float32(0)
             for c in range(3):
-                dx, dy = padded[y + 1, x + 2, c] - padded[y + 1, x, c], padded[y + 2, x + 1, c] - padded[y, x + 1, c]
+                dx, dy = (
+                    padded[y + 1, x + 2, c] - padded[y + 1, x, c],
+                    padded[y + 2, x + 1, c] - padded[y, x + 1, c],
+                )
                 cosine += dx * dx - dy * dy
                 sine += np.float32(2) * dx * dy
             strength = np.sqrt(np.sqrt(cosine * cosine + sine * sine))
-            quarter = np.float32(1) - cosine / (abs(cosine) + abs(sine) + np.float32(1e-12))  # about angle / 90°
-            position = np.float32(N_ORIENTATIONS) + np.copysign(quarter, sine) * np.float32(N_ORIENTATIONS / 4)
+            quarter = np.float32(1) - cosine / (
+                abs(cosine) + abs(sine) + np.float32(1e-12)
+            )  # about angle / 90°
+            position = np.float32(N_ORIENTATIONS) + np.copysign(quarter, sine) * np.float32(
+                N_ORIENTATIONS / 4
+            )
             lower = np.uint32(position)
             upper_share = position - np.float32(lower)
             column = np.uint32(x) // np.uint32(cell)

@@ -45,7 +45,9 @@ class Refined:
 class Refiner:
     """Joins a model's shape, the class's evidence and the photo's own colours in one cut after another."""
 
-    def __init__(self, subject: Subject, scene: Scene, found: Found, posterior: Posterior, weights: Weights) -> None:
+    def __init__(
+        self, subject: Subject, scene: Scene, found: Found, posterior: Posterior, weights: Weights
+    ) -> None:
         grid, canvas = scene.grid, (posterior.proba.shape[0], posterior.proba.shape[1])
         inside = found.placement.inverse(grid, canvas).covered(canvas, grid)
         shape = found.placement.lift(posterior.shape_odds, grid).clip(-MAX_SHAPE_ODDS, MAX_SHAPE_ODDS)

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, make_dataclass, replace
+from dataclasses import make_dataclass, replace
 from functools import cache, partial
 from itertools import count
 from numbers import Integral
@@ -12,7 +12,6 @@ from time import monotonic
 from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -28,8 +27,6 @@ from segcore.model.sources import OnError, as_sources, map_readable
 from segcore.model.stages import Boxed
 from segcore.place.finder import Finder
 from segcore.place.framer import Framer
-from segcore.place.placement import Placement
-from segcore.place.resample import shape_with_area
 from segcore.place.subject import Source
 from segcore.read.photos import Photo
 from segcore.write.model_file import read_model, write_model
@@ -131,12 +128,20 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
                 raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         choose_describer(str(self.features or "texture"))
         if self._boxed() and self.features not in (None, "colour", "color"):
-            raise InputError(f"The paper preset uses colour alone. Use the default preset for {self.features!r}.")
+            raise InputError(
+                f"The paper preset uses colour alone. Use the default preset for {self.features!r}."
+            )
 
     # Fitting.
 
     def fit(
-        self, X: Any, y: Any = None, *, masks: Any = None, boxes: Any = None, checkpoint: str | Path | None = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        masks: Any = None,
+        boxes: Any = None,
+        checkpoint: str | Path | None = None,
     ) -> Self:
         """Learn the class from photos: a folder, `load_images`'s result, or a list of paths or arrays.
 
@@ -188,7 +193,13 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
                     self._write(checkpoint, replace(saved, state=state))
                     written = monotonic()
             history = np.asarray(state.history, float)
-            saved = replace(saved, state=None, model=learner.finish(state), history=history, converged=bool(state.converged))
+            saved = replace(
+                saved,
+                state=None,
+                model=learner.finish(state),
+                history=history,
+                converged=bool(state.converged),
+            )
             self._write(checkpoint, saved)
             self._adopt(saved)
         return saved
@@ -200,7 +211,9 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         if boxed := self._boxed():
             return self._record_type()(int(seed), framer=stages.learn_framer(sources, boxed, self.n_jobs))
         features = self.features or "texture"
-        finder = stages.learn_finder(sources, features, bool(self.align), bool(self.flip), int(seed), self.n_jobs, self.verbose)
+        finder = stages.learn_finder(
+            sources, features, bool(self.align), bool(self.flip), int(seed), self.n_jobs, self.verbose
+        )
         return self._record_type()(int(seed), finder=finder)
 
     def _learn_batch(self, sources: Sequence[Source]) -> None:
@@ -211,11 +224,15 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         readable = list(map_readable(_probe, sources, self.n_jobs, self._skip))
         if len(readable) < 2:
             reasons = "".join(f" {reason}" for reason in list(self.skipped_.values())[:3])
-            raise InputError(f"Learning a class takes at least 2 photos, and {len(readable)} can be read.{reasons}")
+            raise InputError(
+                f"Learning a class takes at least 2 photos, and {len(readable)} can be read.{reasons}"
+            )
         return readable
 
     def _views(self, sources: Sequence[Source]) -> list[View]:
-        views = map_readable(partial(stages.view_of, self.placer_, self.seed_), sources, self.n_jobs, self._skip)
+        views = map_readable(
+            partial(stages.view_of, self.placer_, self.seed_), sources, self.n_jobs, self._skip
+        )
         return list(tracked(views, "Placing", len(sources), self.verbose))
 
     def _skip(self, photo: Photo, error: InputError) -> None:
@@ -223,7 +240,9 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
     # Inference.
 
-    def segment(self, X: Any, *, boxes: Any = None, on_error: OnError | None = None) -> Iterator[Segmentation]:
+    def segment(
+        self, X: Any, *, boxes: Any = None, on_error: OnError | None = None
+    ) -> Iterator[Segmentation]:
         """Everything about each photo in turn, in bounded memory.
 
         A photo that cannot be decoded raises `InputError`, or is left out and passed to `on_error(photo, error)`.
@@ -240,7 +259,9 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
     def transform(self, X: Any, *, boxes: Any = None) -> np.ndarray:
         """The shape vector v of each photo: (n_photos, n_latent)."""
-        return np.reshape([posterior.v for posterior in self._map_views(self._infer, X, boxes)], (-1, self.n_latent_))
+        return np.reshape(
+            [posterior.v for posterior in self._map_views(self._infer, X, boxes)], (-1, self.n_latent_)
+        )
 
     def fit_transform(self, X: Any, y: Any = None, *, masks: Any = None, boxes: Any = None) -> np.ndarray:
         """`fit`, then `transform` of the same photos and boxes."""
@@ -310,7 +331,11 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
     def load(cls, path: str | os.PathLike) -> Self:
         """The model that `save` wrote."""
         params, saved = read_model(path, cls.__name__, cls._record_type())
-        if saved.model is None or (saved.finder or saved.framer) is None or set(params) - set(cls._get_param_names()):
+        if (
+            saved.model is None
+            or (saved.finder or saved.framer) is None
+            or set(params) - set(cls._get_param_names())
+        ):
             raise InputError(f"{path} does not hold a finished model. Resume the fit, or fit again.")
         estimator = cls(**params)
         estimator._adopt(saved)
@@ -323,7 +348,12 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
     def _record(self, n_batches: int = 0) -> Any:
         placer = {"finder" if isinstance(self.placer_, Finder) else "framer": self.placer_}
         return self._record_type()(
-            self.seed_, model=self.model_, history=self.history_, converged=self.converged_, n_batches=n_batches, **placer
+            self.seed_,
+            model=self.model_,
+            history=self.history_,
+            converged=self.converged_,
+            n_batches=n_batches,
+            **placer,
         )
 
     def _adopt(self, saved: Any) -> None:
@@ -344,16 +374,26 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
 def check_count(name: str, value: Any, lowest: int, highest: int) -> None:
     """Raise `InputError` unless `value` is None or a whole number in range."""
-    if value is not None and (isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest):
+    if value is not None and (
+        isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest
+    ):
         raise InputError(f"{name} must be a whole number from {lowest} to {highest:,}, not {value!r}.")
 
 
 @cache
 def _record_type(model_type: Any, state_type: Any) -> type:
     """What a model file holds. A checkpoint is the same, with a `state` until there is a `model`."""
-    optional = {"finder": Finder, "framer": Framer, "state": state_type, "model": model_type, "history": np.ndarray}
+    optional = {
+        "finder": Finder,
+        "framer": Framer,
+        "state": state_type,
+        "model": model_type,
+        "history": np.ndarray,
+    }
     fields = [(name, kind | None, None) for name, kind in optional.items()]
-    return make_dataclass("Saved", [("seed", int), *fields, ("converged", bool, False), ("n_batches", int, 0)], frozen=True)
+    return make_dataclass(
+        "Saved", [("seed", int), *fields, ("converged", bool, False), ("n_batches", int, 0)], frozen=True
+    )
 
 
 def _probe(source: Source) -> Source:

@@ -65,7 +65,9 @@ def map_ordered(
         yield from parallel(delayed(_call)(function, item) for item in window)
 
 
-def map_chunked(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+def map_chunked(
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
     """As `map_ordered`, for items too quick to be worth a task each."""
     return list(chain.from_iterable(map_ordered(partial(_map_list, function), chunks(items, 8), n_jobs)))
 

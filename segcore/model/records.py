@@ -19,8 +19,8 @@ class View:
     rgb : (height, width, 3) uint8
     valid : (height, width) bool
         False where the canvas overhangs the photo. Other fields mean nothing there.
-    features : (height, width, n_features) float16
-        The describer's output, each channel of about unit scale. No channels when the object is not searched for.
+    features : (height, width, n_features) int8
+        The describer's output, packed by `evidence.narrow`. No channels when the object is not searched for.
     evidence : (height, width) float32
         log p(features | figure) - log p(features | ground), learned across the class. 0 when there is none.
     figure : (height, width) float32

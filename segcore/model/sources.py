@@ -18,7 +18,9 @@ OnError = Callable[[Photo, InputError], None]
 def as_sources(X: Any, masks: Any = None, boxes: Any = None) -> list[Source]:
     """Nothing is decoded."""
     photos = as_photos(X)
-    sources = [Source(photo, None, box) for photo, box in zip(photos, _one_each(boxes, len(photos)), strict=True)]
+    sources = [
+        Source(photo, None, box) for photo, box in zip(photos, _one_each(boxes, len(photos)), strict=True)
+    ]
     if masks is None:
         return sources
     masks = as_masks(masks, photos)
@@ -29,10 +31,15 @@ def as_sources(X: Any, masks: Any = None, boxes: Any = None) -> list[Source]:
 
 
 def map_readable(
-    function: Callable[[Source], Result], sources: Sequence[Source], n_jobs: int | None, on_error: OnError | None
+    function: Callable[[Source], Result],
+    sources: Sequence[Source],
+    n_jobs: int | None,
+    on_error: OnError | None,
 ) -> Iterator[Result]:
     """`map(function, sources)`, but a photo that cannot be decoded goes to `on_error`, if there is one."""
-    for source, result in zip(sources, map_ordered(partial(_attempt, function), sources, n_jobs), strict=True):
+    for source, result in zip(
+        sources, map_ordered(partial(_attempt, function), sources, n_jobs), strict=True
+    ):
         if not isinstance(result, InputError):
             yield result
         elif on_error is None:
@@ -56,8 +63,12 @@ def _one_each(boxes: Any, n_photos: int) -> list:
     if boxes is None:
         return [None] * n_photos
     if isinstance(boxes, str | dict) or not isinstance(boxes, Iterable):
-        raise InputError("boxes must be a sequence in the order of the photos. segcore.load_boxes reads a file.")
+        raise InputError(
+            "boxes must be a sequence in the order of the photos. segcore.load_boxes reads a file."
+        )
     boxes = list(boxes)
     if len(boxes) != n_photos:
-        raise InputError(f"There are {len(boxes)} boxes for {n_photos} photos. Give None where one is missing.")
+        raise InputError(
+            f"There are {len(boxes)} boxes for {n_photos} photos. Give None where one is missing."
+        )
     return boxes

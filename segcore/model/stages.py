@@ -95,7 +95,13 @@ def learn_framer(sources: Sequence[Source], boxed: Boxed, n_jobs: int | None) ->
 
 
 def learn_finder(
-    sources: Sequence[Source], features: str, align: bool, flip: bool, seed: int, n_jobs: int | None, verbose: int
+    sources: Sequence[Source],
+    features: str,
+    align: bool,
+    flip: bool,
+    seed: int,
+    n_jobs: int | None,
+    verbose: int,
 ) -> Finder:
     """Discover the object in some of the photos, those with masks first."""
     sources = spread_sample(sources, N_DISCOVERY_PHOTOS)

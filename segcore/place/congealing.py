@@ -12,6 +12,8 @@ from segcore.place.template import cells_of, mirrored, window
 
 RIDGE = 0.3
 """Added to the covariance of edge histograms, as a fraction of their variance."""
+DOUBT = 12.0
+"""The squared signal-to-noise ratio at which an edge filter gets half its weight."""
 
 
 def windows_of(scenes: Sequence[Scene], placements: Sequence[Placement], canvas: Shape) -> np.ndarray:
@@ -21,14 +23,17 @@ def windows_of(scenes: Sequence[Scene], placements: Sequence[Placement], canvas:
 
 
 def edge_filters(windows: np.ndarray) -> np.ndarray:
-    """For each window, the filter that the others give, scaled so that a typical response is 1.
+    """For each window, the filter that the others give, scaled so that a typical response is up to 1.
 
     Their mean is the class's filter. A photo that was matched against a filter that holds its own edges would
-    never move.
+    never move. The filter of a few photos, or of a floppy class, is mostly noise, and is weakened to match.
     """
     each = _whitened(windows)
     others = (each.sum(axis=0) - each) / (len(each) - 1)
-    return others / max(float((others * windows).sum()) / len(each), 1e-3)
+    typical = max(float((others * windows).sum()) / len(each), 0)
+    shifted = [np.roll(windows, (down, across), (1, 2)) for down in (-3, 3) for across in (-3, 3)]
+    noise = np.mean([np.einsum("nijk,nijk->n", others, wrong) ** 2 for wrong in shifted])
+    return others * np.float32(typical / (typical**2 + DOUBT * noise + 1e-6))
 
 
 def first_mask(canvas: Shape, windows: np.ndarray | None = None) -> np.ndarray:

@@ -43,7 +43,9 @@ class BandedColours:
     def fit(cls, bins: np.ndarray, figure: np.ndarray, bands: np.ndarray) -> "BandedColours":
         """From p(figure) (h, w), and each row's `band_positions`."""
         shares = np.maximum(0, 1 - np.abs(bands - np.arange(N_BANDS, dtype=np.float32)[:, None]))[..., None]
-        return cls(np.array([colour_odds(bins, figure * (s + 0.1), (1 - figure) * (s + 0.02)) for s in shares]))
+        return cls(
+            np.array([colour_odds(bins, figure * (s + 0.1), (1 - figure) * (s + 0.02)) for s in shares])
+        )
 
     def odds(self, bins: np.ndarray, bands: np.ndarray) -> np.ndarray:
         """log p(colour | figure) - log p(colour | ground): (h, w) float32."""

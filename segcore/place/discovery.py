@@ -17,14 +17,13 @@ from segcore.place.placement import Placement, Shape
 from segcore.place.resample import blur, shape_with_area
 from segcore.place.scene import Scene
 from segcore.place.template import CELL, Template, cells_of, extent_of, pose_of
-from segcore.tune import T
 
 CANVAS_AREA = 4800
 MARGIN = 0.12
 """Around the mean figure on the canvas, as a fraction of its size."""
 N_EDGE_ROUNDS = 3
-N_SAMPLES = 60_000
-"""Pixels on which the evidence trains in a round."""
+N_MASKS_WORTH = 8
+"""Where there are true masks, all the found ones together count for at most this many."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,8 @@ class Schedule:
 
     The class-level cues are trained on the masks that they helped to make, so strong ones would hold on to
     their own first mistakes. Without true masks they start weak, and the cut's edges strong. The weights then
-    move to `last` over the second half of the rounds, which lets thin parts in.
+    move to `last` over the second half of the rounds, which lets thin parts in. Each round, the evidence
+    takes `n_steps` with weight `decay` on `n_samples` pixels.
     """
 
     n_rounds: int
@@ -41,6 +41,11 @@ class Schedule:
     last: Weights
     n_steps: int
     decay: float
+    n_samples: int
+
+    def weights_after(self, round_: int) -> Weights:
+        share = 2.5 * (round_ + 1) / self.n_rounds - 1.25
+        return self.first.towards(self.last, min(max(share, 0), 1))
 
 
 def schedule_for(features: str, n_masked: int, n_scenes: int) -> Schedule:
@@ -48,10 +53,10 @@ def schedule_for(features: str, n_masked: int, n_scenes: int) -> Schedule:
     pretrained = features.startswith("dino")
     if n_masked:
         weights = Weights(0.3, 0.6, 0.3, 2) if pretrained else Weights(0.4, 0.45, 0.3, 2)
-        return Schedule(3 if n_masked == n_scenes else T("semi", 5), weights, weights, T("ssteps", 700), T("swd", 1.0))
+        return Schedule(3 if n_masked == n_scenes else 5, weights, weights, 700, 1, 180_000)
     if pretrained:
-        return Schedule(T("rounds", 10), Weights(0.25, 0.5, 0.3, 4), Weights(0.25, 0.5, 0.3, 2), 200, 6)
-    return Schedule(T("rounds", 10), Weights(0.35, 0.2, 0.3, 4), Weights(0.35, 0.2, 0.3, 2.5), 200, 3)
+        return Schedule(10, Weights(0.25, 0.5, 0.3, 4), Weights(0.25, 0.5, 0.3, 2), 200, 6, 60_000)
+    return Schedule(10, Weights(0.35, 0.2, 0.3, 4), Weights(0.35, 0.2, 0.3, 2.5), 200, 3, 60_000)
 
 
 class Discovery:
@@ -73,14 +78,16 @@ class Discovery:
             canvas, placements = _recentred(founds, shares, finder.canvas)
             if flip and round_ == 1:
                 placements = faced_alike(placements, windows_of(self._scenes, placements, canvas))
-            filters = edge_filters(windows_of(self._scenes, placements, canvas))
+            windows = windows_of(self._scenes, placements, canvas)
+            filters = edge_filters(windows)
+            response = float((filters * windows).sum()) / len(windows)
             mask = blur(_mean_mask(founds, shares, placements, canvas), 2)
             finder = replace(
                 finder,
                 flip=flip and round_ >= 1,
-                template=Template(mask, filters.mean(axis=0), *self._poses(placements, canvas)),
+                template=Template(mask, filters.mean(axis=0), response, *self._poses(placements, canvas)),
                 evidence=self._fit_evidence(founds, shares, finder.evidence, schedule),
-                weights=schedule.first.towards(schedule.last, np.clip(2.5 * (round_ + 1) / schedule.n_rounds - 1.25, 0, 1).item()),
+                weights=schedule.weights_after(round_),
             )
         return finder
 
@@ -88,7 +95,7 @@ class Discovery:
         aspect = float(np.median([scene.grid[1] / scene.grid[0] for scene in self._scenes]))
         canvas = shape_with_area(aspect, CANVAS_AREA, CELL)
         no_edges = np.zeros((*cells_of(canvas), N_ORIENTATIONS), np.float32)
-        return Template(first_mask(canvas), no_edges, np.zeros(3), np.array([0.1, 0.1, 0.15]))
+        return Template(first_mask(canvas), no_edges, 0.0, np.zeros(3), np.array([0.1, 0.1, 0.15]))
 
     def _congeal(self, finder: Finder) -> tuple[Finder, np.ndarray]:
         """The finder with a first mask from aligned edges, and each scene's edge filter."""
@@ -98,26 +105,30 @@ class Discovery:
             placements = map_chunked(_place, self._left_out(finder, edge_filters(windows)), self._n_jobs)
             windows = windows_of(self._scenes, placements, finder.canvas)
         if all(scene.box is None for scene in self._scenes):
-            finder = replace(finder, template=replace(finder.template, mask=first_mask(finder.canvas, windows)))
+            finder = replace(
+                finder, template=replace(finder.template, mask=first_mask(finder.canvas, windows))
+            )
         return finder, edge_filters(windows)
 
     def _left_out(self, finder: Finder, filters: np.ndarray) -> list[tuple[Finder, Scene]]:
         templates = (replace(finder.template, edges=edges) for edges in filters)
-        return [(replace(finder, template=t), scene) for t, scene in zip(templates, self._scenes, strict=True)]
+        return [
+            (replace(finder, template=t), scene) for t, scene in zip(templates, self._scenes, strict=True)
+        ]
 
     def _shares(self, round_: int) -> np.ndarray:
-        """How much each scene counts. True masks have all the say at first, and the more the more they are."""
+        """How much each scene counts. True masks have all the say at first."""
         n_masked, n_others = self._masked.sum(), (~self._masked).sum()
         if n_masked == 0:
             return np.full(n_others, 1 / n_others)
-        others = 0 if round_ < 2 else min(1, T("others", 8.0) / max(n_others, 1))
+        others = 0 if round_ < 2 else min(1, N_MASKS_WORTH / max(n_others, 1))
         shares = np.where(self._masked, 1, others)
         return shares / shares.sum()
 
     def _poses(self, placements: Sequence[Placement], canvas: Shape) -> tuple[np.ndarray, np.ndarray]:
         """Their median, and a robust spread that a few alike photos cannot make too narrow."""
         poses = np.array([pose_of(p, s.grid, canvas) for s, p in zip(self._scenes, placements, strict=True)])
-        usual = np.median(poses, axis=0)
+        usual = np.median(poses, axis=0).clip([-0.5, -0.5, -2], [0.5, 0.5, 1.5])
         return usual, np.hypot(1.48 * np.median(np.abs(poses - usual), axis=0), [0.03, 0.03, 0.06])
 
     def _fit_evidence(
@@ -125,7 +136,7 @@ class Discovery:
     ) -> Evidence:
         features, labels = [], []
         for scene, found, share in zip(self._scenes, founds, shares, strict=True):
-            picks = self._rng.integers(found.figure.size, size=int(share * N_SAMPLES * (1 + T("more", 2) * self._masked.any())))
+            picks = self._rng.integers(found.figure.size, size=int(share * schedule.n_samples))
             features.append(scene.features.reshape(found.figure.size, -1)[picks])
             labels.append(found.figure.ravel()[picks])
         data = np.concatenate(features), np.concatenate(labels).astype(np.intp)

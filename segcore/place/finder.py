@@ -32,7 +32,7 @@ class Found:
     evidence
         log p(features | figure) - log p(features | ground).
     match
-        The edge filter's response: about 1 for a typical photo, and 0 for noise.
+        How like the class the edges are: 1 for a typical photo, and down to 0 for noise if the class's edges agree.
     """
 
     placement: Placement
@@ -89,7 +89,8 @@ class Finder:
         if self.align:
             placement = matcher.adjust(figure, placement)
         figure = cut.solve(self._odds(scene, placement, evidence, figure))
-        return Found(placement, figure, evidence, matcher.face(figure, placement)[1])
+        response = matcher.face(figure, placement)[1]
+        return Found(placement, figure, evidence, 1 + response - self.template.response)
 
     def view(self, subject: Subject, scene: Scene, found: Found, seed: int) -> View:
         """The photo on the canvas."""
@@ -99,7 +100,7 @@ class Finder:
         return replace(
             plain,
             valid=plain.valid & placement.covered(scene.grid, canvas),
-            features=placement.take(scene.features, canvas).astype(np.float16),
+            features=np.rint(placement.take(scene.features, canvas)).astype(np.int8),
             evidence=placement.take(np.where(scene.known < 0, -CERTAIN, found.evidence), canvas),
             figure=placement.take(found.figure, canvas).clip(0.02, 0.98),
             surround=scene.rgb[beyond],

@@ -43,7 +43,9 @@ class Framer:
 def fit_framer(extents: Sequence[tuple[Shape, Box | None]], area: int, square: bool, margin: float) -> Framer:
     """From each training photo's size and box."""
     sizes = np.array([np.tile(shape[::-1], 2) for shape, _ in extents])
-    known = [_grown(box, margin) / size for (_, box), size in zip(extents, sizes, strict=True) if box is not None]
+    known = [
+        _grown(box, margin) / size for (_, box), size in zip(extents, sizes, strict=True) if box is not None
+    ]
     usual = np.mean(known, axis=0) if known else np.array([0.0, 0.0, 1.0, 1.0])
     aspect = float(np.median(sizes[:, 0] / sizes[:, 1]) * (usual[2] - usual[0]) / (usual[3] - usual[1]))
     return Framer(shape_with_area(1 if square else aspect, area), square, margin, usual)

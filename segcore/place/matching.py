@@ -12,6 +12,8 @@ from segcore.model.jit import kernel
 
 SCALE_STEP = 0.11
 """Between the log scales that are searched."""
+MIN_STEP = 0.75
+"""The fewest grid pixels per cell, which bounds the search's cost. The object then covers 2% of the photo."""
 OVERLAP_WEIGHT = 2.0
 PRIOR_WEIGHT = 0.15
 
@@ -79,12 +81,22 @@ def pool(sums: np.ndarray, x: float, y: float, step: float, rows: int, columns: 
 
 @kernel
 def best_near(
-    problem: Problem, x: float, y: float, step: float, first_flip: int, last_flip: int, reach_x: int, reach_y: int
+    problem: Problem,
+    x: float,
+    y: float,
+    step: float,
+    first_flip: int,
+    last_flip: int,
+    reach_x: int,
+    reach_y: int,
 ) -> tuple[float, float, float, int, float]:
     """The best shift by whole cells within reach of (x, y): its score, x, y, flip and edge response."""
     height, width = problem.edges.shape[0] - 1, problem.edges.shape[1] - 1
     rows, columns = problem.outlines.shape[1] + 2 * reach_y, problem.outlines.shape[2] + 2 * reach_x
-    edges, figure = pool(problem.edges, x, y, step, rows, columns), pool(problem.figure, x, y, step, rows, columns)
+    edges, figure = (
+        pool(problem.edges, x, y, step, rows, columns),
+        pool(problem.figure, x, y, step, rows, columns),
+    )
     areas = problem.outline_area + problem.figure[height, width, 0] / step**2
     best = (-np.inf, x, y, first_flip, 0.0)
     for flip in range(first_flip, last_flip + 1):
@@ -112,17 +124,21 @@ def search(problem: Problem) -> tuple[float, float, float, int]:
     n_scales = min(max(int(3 * problem.spread[2] / SCALE_STEP) + 1, 4), 8)
     best_score, best = -np.inf, (width / 2, height / 2, 1.0, 0)
     for k in range(-n_scales, n_scales + 1):
-        step = np.exp(problem.usual[2] + SCALE_STEP * k)
+        step = max(np.exp(problem.usual[2] + SCALE_STEP * k), MIN_STEP)
         reach_x = int(abs(width / step - columns) / 2 + 0.12 * columns) + 1
         reach_y = int(abs(height / step - rows) / 2 + 0.12 * rows) + 1
-        score, x, y, flip, _ = best_near(problem, width / 2, height / 2, step, np.int64(0), n_flips - 1, reach_x, reach_y)
+        score, x, y, flip, _ = best_near(
+            problem, width / 2, height / 2, step, np.int64(0), n_flips - 1, reach_x, reach_y
+        )
         if score > best_score:
             best_score, best = score, (x, y, step, flip)
     return best
 
 
 @kernel
-def climb(problem: Problem, x: float, y: float, step: float, flip: int, stride: float) -> tuple[float, float, float]:
+def climb(
+    problem: Problem, x: float, y: float, step: float, flip: int, stride: float
+) -> tuple[float, float, float]:
     """Move to the top of a parabola through the scores along each axis, by `stride` half cells at most."""
     none = np.int64(0)
     strides = (stride * step / 2, stride * step / 2, stride * SCALE_STEP / 2)

@@ -54,7 +54,9 @@ class Placement:
     def then(self, inner: "Placement", canvas: Shape) -> "Placement":
         """Where a second canvas lies in the photo, if `inner` places it on this one."""
         x, y = self.to_photo(inner.x, inner.y, canvas)
-        return Placement(x, y, self.scale_x * inner.scale_x, self.scale_y * inner.scale_y, self.flip != inner.flip)
+        return Placement(
+            x, y, self.scale_x * inner.scale_x, self.scale_y * inner.scale_y, self.flip != inner.flip
+        )
 
     def inverse(self, photo: Shape, canvas: Shape) -> "Placement":
         """Where the photo lies on the canvas."""

@@ -6,7 +6,11 @@ from segcore.model.jit import kernel
 
 
 def resample(
-    image: np.ndarray, shape: tuple[int, int], centre: tuple[float, float], step: tuple[float, float], extend: bool
+    image: np.ndarray,
+    shape: tuple[int, int],
+    centre: tuple[float, float],
+    step: tuple[float, float],
+    extend: bool,
 ) -> np.ndarray:
     """Sample `image` (h, w, ...) on a lattice of `shape`, with a triangle filter as wide as the lattice's step.
 
@@ -14,7 +18,9 @@ def resample(
     mirrors. Beyond the image lie its edge pixels if `extend`, and zeros otherwise. Returns float32.
     """
     planes = np.ascontiguousarray(image, np.float32).reshape(*image.shape[:2], -1)
-    out = _resample(planes, *shape, float(centre[0]), float(centre[1]), float(step[0]), float(step[1]), extend)
+    out = _resample(
+        planes, *shape, float(centre[0]), float(centre[1]), float(step[0]), float(step[1]), extend
+    )
     return out.reshape(shape + image.shape[2:])
 
 
@@ -63,7 +69,11 @@ def _taps(
 
 @kernel(fastmath={"contract"})
 def _filter(
-    image: np.ndarray, rows: np.ndarray, row_weights: np.ndarray, columns: np.ndarray, column_weights: np.ndarray
+    image: np.ndarray,
+    rows: np.ndarray,
+    row_weights: np.ndarray,
+    columns: np.ndarray,
+    column_weights: np.ndarray,
 ) -> np.ndarray:
     height, width, depth = image.shape
     flat = image.reshape(height, width * depth)

@@ -6,6 +6,7 @@ import numpy as np
 
 from segcore.describe.colour import colour_bins, standard_bins
 from segcore.describe.describers import DETAIL, Describer, Picture, Projection, sample_blocks
+from segcore.describe.evidence import narrow
 from segcore.describe.gradients import orientations
 from segcore.model.records import UNLABELLED
 from segcore.place.placement import Box, Placement, Shape
@@ -25,7 +26,7 @@ class Scene:
     frame
         Where the grid lies in the photo: all of it but a plain border.
     rgb, lab
-    features : float16
+    features : int8
     colour_bins, feature_bins
         Histogram bins of the colours, and of the three leading features.
     edges
@@ -62,7 +63,10 @@ def make_scene(subject: Subject, describe: Describer, projection: Projection) ->
     box = None
     if subject.box is not None:
         whole = frame.inverse(subject.shape, grid)
-        box = (*whole.to_photo(*subject.box[:2], subject.shape), *whole.to_photo(*subject.box[2:], subject.shape))
+        box = (
+            *whole.to_photo(*subject.box[:2], subject.shape),
+            *whole.to_photo(*subject.box[2:], subject.shape),
+        )
         known[~touched(box, grid)] = -1
     if (labels := subject.labels_on(frame, grid)) is not None:
         known = np.where(labels == UNLABELLED, known, np.where(labels > 0, 1, -1)).astype(np.int8)
@@ -71,7 +75,7 @@ def make_scene(subject: Subject, describe: Describer, projection: Projection) ->
         frame=frame,
         rgb=subject.rgb_on(frame, grid),
         lab=picture.lab[2],
-        features=features.astype(np.float16),
+        features=narrow(features),
         colour_bins=colour_bins(picture.lab[2]),
         feature_bins=standard_bins(features[..., :3]),
         edges=summed_edges(orientations(picture.lab[1], DETAIL // 2)),

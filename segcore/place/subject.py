@@ -48,7 +48,9 @@ class Subject:
         """A box that lies within the photo, at `size`: (height, width, 3) uint8."""
         x, y = self.rgb.shape[1] / self.shape[1], self.rgb.shape[0] / self.shape[0]
         reduced = np.minimum(np.multiply(box, (x, y, x, y)), self.rgb.shape[1::-1] * 2)
-        return np.array(Image.fromarray(self.rgb).resize(size[::-1], Image.Resampling.BILINEAR, tuple(reduced)))
+        return np.array(
+            Image.fromarray(self.rgb).resize(size[::-1], Image.Resampling.BILINEAR, tuple(reduced))
+        )
 
     def resized(self, size: Shape) -> np.ndarray:
         """The whole photo at `size`: (height, width, 3) uint8."""
@@ -84,7 +86,7 @@ class Subject:
         return View(
             rgb=rgb,
             valid=placement.covered(self.shape, canvas),
-            features=np.empty((*canvas, 0), np.float16),
+            features=np.empty((*canvas, 0), np.int8),
             evidence=self.clear_on(placement, canvas) * np.float32(-CERTAIN),
             figure=np.full(canvas, 0.5, np.float32),
             surround=np.empty((0, 3), np.uint8),
@@ -124,7 +126,9 @@ class Source:
         try:
             xmin, ymin, xmax, ymax = (float(value) for value in self.box)
         except (TypeError, ValueError):
-            raise InputError(f"The box of {name} must be (xmin, ymin, xmax, ymax), not {self.box!r}.") from None
+            raise InputError(
+                f"The box of {name} must be (xmin, ymin, xmax, ymax), not {self.box!r}."
+            ) from None
         xmin, ymin, xmax, ymax = max(xmin, 0), max(ymin, 0), min(xmax, width), min(ymax, height)
         if not (xmin < xmax and ymin < ymax):
             raise InputError(

@@ -24,13 +24,16 @@ class Template:
     mask : (height, width)
         p(figure).
     edges : (height / CELL, width / CELL, N_ORIENTATIONS)
-        A whitened filter for edge histograms, scaled so that a typical match scores 1.
+        A whitened filter for edge histograms.
+    response
+        Its mean response to a photo of the class.
     usual, spread : (3,)
         The centre and spread of `pose_of`.
     """
 
     mask: np.ndarray
     edges: np.ndarray
+    response: float
     usual: np.ndarray
     spread: np.ndarray
 
@@ -47,7 +50,9 @@ class Template:
     def usual_placement(self, grid: Shape) -> Placement:
         """The placement that is likeliest before a look at the scene."""
         scale = float(np.exp(self.usual[2]) * _fitting_scale(grid, self.canvas))
-        return Placement(float(0.5 + self.usual[0]) * grid[1], float(0.5 + self.usual[1]) * grid[0], scale, scale)
+        return Placement(
+            float(0.5 + self.usual[0]) * grid[1], float(0.5 + self.usual[1]) * grid[0], scale, scale
+        )
 
 
 def cells_of(canvas: Shape) -> Shape:
@@ -64,7 +69,9 @@ def extent_of(mask: np.ndarray, level: float) -> Box:
 def pose_of(placement: Placement, grid: Shape, canvas: Shape) -> np.ndarray:
     """The shift from the middle, as the canvas faces, in fractions of the grid; and the log of the scale."""
     across = (placement.x / grid[1] - 0.5) * (-1 if placement.flip else 1)
-    return np.array([across, placement.y / grid[0] - 0.5, np.log(placement.scale_x / _fitting_scale(grid, canvas))])
+    return np.array(
+        [across, placement.y / grid[0] - 0.5, np.log(placement.scale_x / _fitting_scale(grid, canvas))]
+    )
 
 
 def _fitting_scale(grid: Shape, canvas: Shape) -> float:
@@ -79,7 +86,9 @@ def summed_edges(orientations: np.ndarray) -> np.ndarray:
 
 def window(edges: np.ndarray, placement: Placement, cells: Shape) -> np.ndarray:
     """`summed_edges` pooled into the cells of a canvas."""
-    pooled = matching.pool(edges, float(placement.x), float(placement.y), float(placement.scale_x * CELL), *cells)
+    pooled = matching.pool(
+        edges, float(placement.x), float(placement.y), float(placement.scale_x * CELL), *cells
+    )
     return mirrored(pooled) if placement.flip else pooled
 
 
@@ -124,10 +133,14 @@ class Matcher:
         return replace(placement, flip=bool(flip)), response
 
     def _given(self, figure: np.ndarray) -> matching.Problem:
-        return self._problem(figure=matching.summed_areas(np.ascontiguousarray(figure[..., None], np.float32)))
+        return self._problem(
+            figure=matching.summed_areas(np.ascontiguousarray(figure[..., None], np.float32))
+        )
 
 
-def _climb(problem: matching.Problem, x: float, y: float, step: float, flip: int, strides: Sequence[float]) -> Placement:
+def _climb(
+    problem: matching.Problem, x: float, y: float, step: float, flip: int, strides: Sequence[float]
+) -> Placement:
     for stride in strides:
         x, y, step = matching.climb(problem, x, y, step, flip, stride)
     return Placement(x, y, step / CELL, step / CELL, bool(flip))
