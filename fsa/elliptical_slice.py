@@ -25,7 +25,8 @@ def slice_angles(
     shrinks : (n_chains,)
         How many proposals each rejected.
     """
-    chains, angles, shrinks = np.arange(n_chains), np.zeros(n_chains), np.zeros(n_chains, int)
+    chains: np.ndarray = np.arange(n_chains)
+    angles, shrinks = np.zeros(n_chains), np.zeros(n_chains, int)
     level = log_likelihood(chains, angles) - rng.standard_exponential(n_chains)
     proposal = high = rng.uniform(0, 2 * np.pi, n_chains)
     low = high - 2 * np.pi
@@ -34,7 +35,8 @@ def slice_angles(
         angles[chains[accepted]] = proposal[accepted]
         if accepted.all():
             break
-        chains, level, proposal, low, high = (x[~accepted] for x in (chains, level, proposal, low, high))
+        chains = chains[~accepted]
+        level, proposal, low, high = (x[~accepted] for x in (level, proposal, low, high))
         shrinks[chains] += 1
         low, high = np.where(proposal < 0, proposal, low), np.where(proposal < 0, high, proposal)
         proposal = low + (high - low) * rng.random(len(chains))

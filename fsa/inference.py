@@ -20,6 +20,7 @@ from fsa.model import (
     observe,
 )
 from fsa.softmax import label_probabilities
+from segcore.errors import InputError
 from segcore.model.records import Posterior, View
 
 N_FIRST_STEPS = 2
@@ -108,6 +109,8 @@ def warm_up(
     model: Model, view: View, n_chains: int, rng: np.random.Generator
 ) -> tuple[Pixels, Laplace, np.ndarray]:
     """The arguments of `sweeps` for several chains on one view, from a short climb towards the mode."""
+    if view.valid.shape != model.shape.mean_mask.shape[1:]:
+        raise InputError("The view and the model have different canvases. Use the views of the same fit.")
     colours, pixels = model.observer.colours, observe(model.observer, [view], anchored=False)
     v, counts = begin(model, pixels, rng)
     for _ in range(N_WARM_UP):

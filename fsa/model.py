@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fsa.appearance import Appearance, draw_classes, draw_weights, log_marginal
-from fsa.colours import N_CELLS, Colours, colour_cells
+from fsa.colours import N_CELLS, N_KEPT, Colours, colour_cells
 from fsa.labels import draw_counts, pixel_likelihood
 from fsa.shape import Shape
 from segcore.describe.evidence import Evidence
@@ -59,6 +59,19 @@ class Model:
     shape: Shape
     appearance: Appearance
     observer: Observer
+
+    def __post_init__(self) -> None:
+        """Kernels do not check their bounds, and a model may come from a file."""
+        shape, appearance, colours = self.shape, self.appearance, self.observer.colours
+        n_parts, n_colours = self.observer.n_parts, len(colours.means)
+        if not (
+            shape.loadings.shape == (len(shape.blocks), n_parts, *shape.mean_mask.shape[-2:])
+            and shape.mean_mask.shape == shape.loadings.shape[1:]
+            and appearance.colour_counts.shape == (*appearance.class_counts.shape, n_colours)
+            and appearance.colour_counts.shape[:-2] == (n_parts + 1,)
+            and colours.means.shape == colours.variances.shape == (max(n_colours, N_KEPT), 3)
+        ):
+            raise ValueError("the sizes of its arrays disagree")
 
 
 @dataclass(frozen=True)

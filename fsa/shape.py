@@ -143,8 +143,8 @@ def fix_axes(shape: Shape) -> Shape:
 
     Each axis points the way in which the figure grows.
     """
-    probes = np.random.default_rng(0).standard_normal((N_PROBES, len(shape.loadings)))
-    probes = np.linalg.qr(probes)[0] * N_PROBES**0.5
+    probes = np.random.default_rng(0).standard_normal((N_PROBES + len(shape.loadings), len(shape.loadings)))
+    probes = np.linalg.qr(probes)[0] * len(probes) ** 0.5
     slopes = np.tensordot(probes.T.astype(np.float32), shape.proba(probes) - shape.proba(-probes), 1)
     flat = slopes.reshape(len(slopes), -1)
     blocks = [flat[shape.blocks == block] for block in np.unique(shape.blocks)]

@@ -39,7 +39,7 @@ def _exp(x: np.float32) -> np.float32:
 @kernel(fastmath=_FINITE)
 def _sum_log_ratios(above: np.ndarray, below: np.ndarray, size: int) -> float:
     """Sum of log(above / below) with one logarithm: exponents add, and mantissas multiply in float64."""
-    exponent, mantissa = np.int32(0), 1.0
+    exponent, mantissa = np.int32(0), np.float64(1)
     for d in range(size):
         bits = f32(max(above[d] / below[d], f32(1e-37))).view(np.int32)
         exponent = np.int32(exponent + (bits >> 23))

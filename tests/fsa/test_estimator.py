@@ -84,6 +84,15 @@ def test_a_photo_gives_one_result_after_saving_pickling_and_in_any_company(model
         np.testing.assert_array_equal(copy.transform(cars.photos[2:3]), expected)
 
 
+def test_a_model_file_whose_arrays_disagree_is_refused(model, tmp_path):
+    model.save(tmp_path / "model.npz")
+    arrays = dict(np.load(tmp_path / "model.npz"))
+    name = next(name for name in arrays if name.endswith("colour_counts"))
+    np.savez(tmp_path / "damaged.npz", **arrays | {name: arrays[name][..., :5]})
+    with pytest.raises(InputError, match="damaged"):
+        FSA.load(tmp_path / "damaged.npz")
+
+
 def test_jobs_do_not_change_the_model(cars):
     one, two = (FSA(**QUICK | {"n_parts": 2}, n_jobs=n_jobs).fit(cars.photos).model_ for n_jobs in (1, 2))
     np.testing.assert_array_equal(one.shape.stacked, two.shape.stacked)
