@@ -50,11 +50,10 @@ def _looks(views: Sequence[View], places: np.ndarray, weights: np.ndarray) -> np
         channels = widen(np.stack([image.reshape(-1, image.shape[2])[places] for image in images]))
         return _standardise(channels.swapaxes(1, 2), weights)
 
-    position = np.indices(views[0].valid.shape, np.float32).transpose(1, 2, 0) / np.float32(
-        views[0].valid.shape
-    )
+    height, width = views[0].valid.shape
+    position = (np.indices((height, width)).transpose(1, 2, 0) / (height, width)).astype(np.float32)
     groups = [
-        gather([to_lab(view.rgb) * np.float32([LIGHTNESS, 1, 1]) for view in views]),
+        gather([to_lab(view.rgb) * np.array([LIGHTNESS, 1, 1], np.float32) for view in views]),
         POSITION**0.5 * gather([position] * len(views)),
     ]
     if views[0].features.size:

@@ -176,7 +176,7 @@ def colouring_divergence(
     return (counts * np.log(colouring.weights)).sum(axis=(1, 2)) - marginal
 
 
-def _observe(observer: Observer, view: View, anchored: bool) -> tuple[np.ndarray, ...]:
+def _observe(observer: Observer, view: View, anchored: bool) -> tuple:
     seen = (pure_pixels(observer, view) if anchored else view.valid).ravel()
     cells = np.where(seen, colour_cells(view.rgb), N_CELLS)
     log_evidence = _figure_evidence(observer, view, ANCHOR if anchored else HOLD)

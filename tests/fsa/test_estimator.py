@@ -71,9 +71,8 @@ def test_samples_follow_the_shape_model(model):
 
 
 def test_new_cars_score_above_noise(model, rng):
-    scores = model.score_samples(
-        [*make_cars(2, seed=7).photos, rng.integers(256, size=(144, 256, 3), dtype=np.uint8)]
-    )
+    noise = rng.integers(256, size=(24, 40, 3), dtype=np.uint8).repeat(6, axis=0).repeat(6, axis=1)
+    scores = model.score_samples([*make_cars(2, seed=7).photos, noise])
     assert scores[:2].min() > scores[2] + 1
 
 
