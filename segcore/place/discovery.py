@@ -21,6 +21,9 @@ from segcore.place.template import CELL, Template, cells_of, extent_of, pose_of
 CANVAS_AREA = 4800
 MARGIN = 0.12
 """Around the mean figure on the canvas, as a fraction of its size."""
+FLIP_COST = 0.15
+"""While learning, when no photo is flipped; it falls to 0 as a third of them are. It keeps an unusual body type
+facing forwards until the template has taken it in. A fifth of it remains afterwards, to break near ties."""
 N_EDGE_ROUNDS = 3
 N_MASKS_WORTH = 8
 """Where there are true masks, all the found ones together count for at most this many."""
@@ -78,6 +81,7 @@ class Discovery:
             canvas, placements = _recentred(founds, shares, finder.canvas)
             if flip and round_ == 1:
                 placements = faced_alike(placements, windows_of(self._scenes, placements, canvas))
+            flip_cost = FLIP_COST * max(0.0, 1 - 3 * sum(p.flip for p in placements) / len(placements))
             windows = windows_of(self._scenes, placements, canvas)
             filters = edge_filters(windows)
             response = float((filters * windows).sum()) / len(windows)
@@ -85,11 +89,13 @@ class Discovery:
             finder = replace(
                 finder,
                 flip=flip and round_ >= 1,
-                template=Template(mask, filters.mean(axis=0), response, *self._poses(placements, canvas)),
+                template=Template(
+                    mask, filters.mean(axis=0), response, *self._poses(placements, canvas), flip_cost
+                ),
                 evidence=self._fit_evidence(founds, shares, finder.evidence, schedule),
                 weights=schedule.weights_after(round_),
             )
-        return finder
+        return replace(finder, template=replace(finder.template, flip_cost=flip_cost / 5))
 
     def _first_template(self) -> Template:
         aspect = float(np.median([scene.grid[1] / scene.grid[0] for scene in self._scenes]))

@@ -38,6 +38,7 @@ class Problem(NamedTuple):
     outline_area: float
     usual: np.ndarray
     spread: np.ndarray
+    flip_cost: float
 
 
 @kernel
@@ -105,6 +106,7 @@ def best_near(
         for row in range(2 * reach_y + 1):
             for column in range(2 * reach_x + 1):
                 score = responses[row, column] + OVERLAP_WEIGHT * 2 * overlaps[row, column] / areas
+                score -= flip * problem.flip_cost
                 if score > best[0]:  # the prior can only lower it
                     here_x, here_y = x + step * (column - reach_x), y + step * (row - reach_y)
                     pose = ((here_x / width - 0.5) * (1 - 2 * flip), here_y / height - 0.5, np.log(step))

@@ -29,6 +29,8 @@ class Template:
         Its mean response to a photo of the class.
     usual, spread : (3,)
         The centre and spread of `pose_of`.
+    flip_cost
+        How much better a mirrored placement must score. It is 0 if the training photos face both ways.
     """
 
     mask: np.ndarray
@@ -36,6 +38,7 @@ class Template:
     response: float
     usual: np.ndarray
     spread: np.ndarray
+    flip_cost: float = 0.0
 
     @property
     def canvas(self) -> Shape:
@@ -113,6 +116,7 @@ class Matcher:
             outline_area=float(outline.sum()) + 1e-6,
             usual=usual,
             spread=template.spread,
+            flip_cost=template.flip_cost,
         )
 
     def search(self, figure: np.ndarray) -> Placement:
