@@ -1,6 +1,6 @@
 """Table 1 of the FSA paper, with our methods and baselines, on Weizmann horses and Caltech-101.
 
-    python experiments/table1.py                      everything, which takes hours
+    python experiments/table1.py                      everything: about an hour on two cores
     python experiments/table1.py --quick              20 photos a class, one seed, no DINOv2
     python experiments/table1.py --rows fsa pcaseg --classes horses --seeds 0
 
@@ -14,8 +14,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from baselines import AllBackground, GrabCut, MeanMask
 from protocols import PAPER_CLASSES, Method, Store, complete_from, format_cell, make_parser
+from scipy.stats import spearmanr
 
 import fsa
 import pcaseg
@@ -77,6 +79,21 @@ def measured_table(
     )
 
 
+def confidence_table(store: Store, rows: Sequence[str], classes: Sequence[str], seeds: Sequence[int]) -> str:
+    """The rank correlation between each photo's confidence and its IoU, averaged over seeds."""
+
+    def text(cells: list[dict[str, Any]]) -> str:
+        ranks = [spearmanr(cell["confidence"], cell["iou"])[0] for cell in cells]
+        return f"{np.mean(ranks):.2f}" if cells else "not run"
+
+    lines = [
+        [METHODS[row].title, *(text(store.read(row, class_name, seeds)) for class_name in classes)]
+        for row in rows
+        if row in ("fsa", "fsa-supervised", "pcaseg")
+    ]
+    return format_table(["Confidence against IoU", *classes], lines) if lines else ""
+
+
 def _counts(counts: Iterable[int]) -> str:
     texts = list(map(str, counts))
     return texts[0] if len(set(texts)) == 1 else ", ".join(texts)
@@ -104,6 +121,7 @@ def tables(store: Store, arguments: argparse.Namespace) -> str:
             rows = [row for row in arguments.rows if METHODS[row].boxed == boxed]
             pieces.append(measured_table(title, store, rows, classes, arguments.seeds))
     pieces.insert(2, quoted_table(in_paper))
+    pieces.append(confidence_table(store, arguments.rows, arguments.classes, arguments.seeds))
     return "\n\n".join(filter(None, pieces))
 
 

@@ -15,7 +15,8 @@ from fsa.model import Model
 from fsa.settings import PAPER_FRAMING, PRESETS, Settings, narrowed
 from segcore.errors import InputError
 from segcore.limits import MAX_PARTS
-from segcore.model.estimator import Segmenter, check_count
+from segcore.model.estimator import Segmenter
+from segcore.model.parameters import check_count
 from segcore.model.records import UNLABELLED, Posterior, View
 from segcore.model.stages import Boxed
 

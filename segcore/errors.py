@@ -2,4 +2,4 @@
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the remedy, and the commands print it without a traceback."""
+    """Bad input. The message names the cause and the remedy, and the commands print only that."""

@@ -22,7 +22,7 @@ _CHROMA_BIN = np.rint(N_CHROMA // 2 + 3.2 * np.arcsinh(_CHROMA / 9)).clip(0, N_C
 
 def to_lab(rgb: np.ndarray) -> np.ndarray:
     """CIE Lab (D65) of uint8 sRGB (..., 3), as float32."""
-    pixels = np.require(rgb, np.uint8, "CW").reshape(-1, 3)
+    pixels = np.require(rgb, np.uint8, ["C", "W"]).reshape(-1, 3)
     return _to_lab(pixels, _LINEAR, _XYZ_STEPS, _CUBE_ROOT).reshape(rgb.shape)
 
 
@@ -79,7 +79,7 @@ def _colour_bins(lab: np.ndarray, chroma_bin: np.ndarray) -> np.ndarray:
 
 @kernel
 def _histogram(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Normalised, and smoothed by (1, 4, 1) along each axis. The outermost bins of a and b are all but unused."""
+    """Normalised, and smoothed by (1, 4, 1) along each axis."""
     n_bins, pad = N_LIGHT * N_CHROMA**2, N_CHROMA**2
     counts, smooth = np.zeros(n_bins + 2 * pad, np.float32), np.zeros(n_bins + 2 * pad, np.float32)
     total = 1e-9
@@ -87,7 +87,7 @@ def _histogram(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
         counts[pad + bins[i]] += weights[i]
         total += weights[i]
     share = np.float32(1 / (6 * total ** (1 / 3)))
-    for stride in (1, N_CHROMA, pad):
+    for stride in (1, N_CHROMA, pad):  # wraps around at the ends of a and b, where no real colour lies
         before, here, after, out = counts[pad - stride :], counts[pad:], counts[pad + stride :], smooth[pad:]
         for i in range(n_bins):
             out[i] = share * (before[i] + np.float32(4) * here[i] + after[i])

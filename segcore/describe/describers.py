@@ -19,7 +19,7 @@ N_COMPONENTS = 64
 
 @dataclass(frozen=True)
 class Picture:
-    """A photo as a describer gets it: `rgb` (h * DETAIL, w * DETAIL, 3) uint8, and in `lab` at 1, 1/2 and 1/4 of that."""
+    """A describer's input: `rgb` (h * DETAIL, w * DETAIL, 3) uint8, and `lab` at 1, 1/2 and 1/4 of that."""
 
     rgb: np.ndarray
     lab: tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -41,7 +41,7 @@ def describe_colour(picture: Picture) -> list[np.ndarray]:
 
 
 def describe_texture(picture: Picture) -> list[np.ndarray]:
-    """Colour and texture at three scales, in each pixel and around it. A mirrored photo has the same features."""
+    """Colour and texture at three scales, in each pixel and around it. Mirroring changes none of them."""
     lab = picture.lab[2]
     scales = [
         textures(np.ascontiguousarray(level[..., 0]), DETAIL >> k) for k, level in enumerate(picture.lab)

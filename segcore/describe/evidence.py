@@ -12,9 +12,9 @@ LEARNING_RATE = 0.01
 
 @dataclass(frozen=True)
 class Evidence:
-    """One hidden layer of rectified units. It never sees a pixel's position, which is the shape model's business.
+    """One hidden layer of rectified units. It never sees position, which is the shape model's business.
 
-    Every class is equally likely in training, so the outputs are log p(features | class) up to a shared constant.
+    Classes are equally likely in training, so the outputs are log p(features | class) plus a constant.
     """
 
     hidden_weights: np.ndarray

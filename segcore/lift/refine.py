@@ -14,6 +14,7 @@ from segcore.place.placement import Placement, Shape
 from segcore.place.resample import blur, resize
 from segcore.place.scene import Scene
 from segcore.place.subject import Subject
+from segcore.place.template import extent_of
 
 EDGE_AREA = 1_000_000
 """The most pixels that are cut. The boundary in a larger photo is interpolated from there."""
@@ -62,18 +63,25 @@ class Refiner:
         )
 
     def refine(self) -> Refined:
-        """Cut everything at twice the grid's resolution, then only a band along the boundary at each finer one."""
+        """Cut everything at twice the grid's resolution, then a band along the boundary at finer ones."""
         first, *finer = self._sizes()
-        lab, odds = self._terms(first)
+        lab, odds = self._terms(first, np.s_[0 : first[0], 0 : first[1]])
         figure = coarse = GridCut(edge_weights(lab, COARSE_EDGES)).solve(odds)
         for size in finer:
-            soft = resize(blur(figure, 2), size)
-            band, figure = (soft > 0.01) & (soft < 0.99), soft > 0.5
-            lab, fine_odds = self._terms(size)
-            fine_odds[band] += 1.2 * logit(soft[band])  # holds the band's rims to the pixels beyond them
-            cut = GridCut(edge_weights(lab, FINE_EDGES, valid=band), band)
-            figure = (figure & ~band) | cut.solve(fine_odds)
+            figure = self._cut_band(resize(blur(figure, 2), size))
         return Refined(figure, _calibrated(coarse, odds), soft_iou(coarse, expit(odds)))
+
+    def _cut_band(self, soft: np.ndarray) -> np.ndarray:
+        """Decide the pixels that an enlarged, blurred figure leaves in doubt."""
+        band, figure = (soft > 0.01) & (soft < 0.99), soft >= 0.99
+        if band.any():
+            left, top, right, bottom = map(int, extent_of(band, 1))
+            window = np.s_[top:bottom, left:right]
+            lab, odds = self._terms((soft.shape[0], soft.shape[1]), window)
+            band = band[window]
+            odds[band] += 1.2 * logit(soft[window][band])  # holds the band's rims to the pixels beyond them
+            figure[window] |= GridCut(edge_weights(lab, FINE_EDGES, valid=band), band).solve(odds)
+        return figure
 
     def _sizes(self) -> list[Shape]:
         height, width = self._subject.shape
@@ -82,16 +90,17 @@ class Refiner:
         zooms = np.geomspace(first, last, 1 + int(np.ceil(np.log(last / first) / np.log(MAX_ZOOM))))
         return [(max(1, round(height * zoom)), max(1, round(width * zoom))) for zoom in zooms]
 
-    def _terms(self, size: Shape) -> tuple[np.ndarray, np.ndarray]:
-        """The photo in Lab at `size`, and the unary term there."""
-        subject, scene = self._subject, self._scene
-        lab = to_lab(subject.resized(size))
+    def _terms(self, size: Shape, window: tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray]:
+        """Lab and the unary term, in a window of the photo at `size`."""
+        subject, scene, (rows, columns) = self._subject, self._scene, window
+        lab = to_lab(subject.resized(size)[window])
+        shape = lab.shape[0], lab.shape[1]
+        part = Placement.over((columns.start, rows.start, columns.stop, rows.stop), shape)
+        on_grid = part.resized(size, subject.shape).within(scene.frame, subject.shape, scene.grid)
         bands = band_positions(self._placement.resized(subject.shape, size), self._canvas, size[0])
-        whole = Placement.filling(subject.shape, size)
-        on_grid = whole.within(scene.frame, subject.shape, scene.grid)
-        odds = on_grid.take(self._odds, size)
-        odds += self._colours.odds(colour_bins(lab), bands)
-        odds[~on_grid.covered(scene.grid, size)] = -100
+        odds = on_grid.take(self._odds, shape)
+        odds += self._colours.odds(colour_bins(lab), bands[rows])
+        odds[~on_grid.covered(scene.grid, shape)] = -100
         return lab, odds
 
 

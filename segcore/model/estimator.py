@@ -3,8 +3,8 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import make_dataclass, replace
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from numbers import Integral
 from pathlib import Path
@@ -16,14 +16,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from segcore.describe.describers import choose_describer
 from segcore.errors import InputError
-from segcore.limits import MAX_LATENT
 from segcore.model import stages
 from segcore.model.parallel import chunks, serial_blas
+from segcore.model.parameters import check_shared
 from segcore.model.progress import tracked
 from segcore.model.records import Posterior, Segmentation, View
-from segcore.model.sources import OnError, as_sources, map_readable
+from segcore.model.saved import saved_type
+from segcore.model.sources import OnError, as_sources, map_readable, probe
 from segcore.model.stages import Boxed
 from segcore.place.finder import Finder
 from segcore.place.framer import Framer
@@ -53,7 +53,7 @@ class Learner(Protocol):
         """The model."""
 
 
-class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):
+class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Reads and places photos, calls a model on their views, and lifts its results back.
 
     Attributes
@@ -114,19 +114,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
     def check_params(self) -> None:
         """Raise `InputError` for an impossible parameter."""
-        if self.preset not in ("default", "paper"):
-            raise InputError(f"preset must be 'default' or 'paper', not {self.preset!r}.")
-        check_count("n_latent", self.n_latent, 1, MAX_LATENT)
-        check_count("max_iter", self.max_iter, 1, 1_000_000)
-        check_count("n_jobs", self.n_jobs, -1024, 1024)
-        if self.n_jobs == 0:
-            raise InputError("n_jobs must not be 0. Use -1 for every core.")
-        if not isinstance(self.random_state, np.random.RandomState):
-            check_count("random_state", self.random_state, 0, 2**32 - 1)
-        for name in ("align", "flip", "refine"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
-        choose_describer(str(self.features or "texture"))
+        check_shared(self.get_params())
         if self._boxed() and self.features not in (None, "colour", "color"):
             raise InputError(
                 f"The paper preset uses colour alone. Use the default preset for {self.features!r}."
@@ -152,7 +140,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         fitted = type(self)(**self.get_params())
         with serial_blas():
             fitted._fit(as_sources(X, masks, boxes), None if checkpoint is None else Path(checkpoint))
-        vars(self).update(vars(fitted))
+        self.__dict__.update(vars(fitted))  # only now, so that a fit that fails changes nothing
         return self
 
     def partial_fit(self, X: Any, y: Any = None, *, masks: Any = None, boxes: Any = None) -> Self:
@@ -221,7 +209,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
             self.model_: Any = self._update(self.model_, views)
 
     def _readable(self, sources: list[Source]) -> list[Source]:
-        readable = list(map_readable(_probe, sources, self.n_jobs, self._skip))
+        readable = list(map_readable(probe, sources, self.n_jobs, self._skip))
         if len(readable) < 2:
             reasons = "".join(f" {reason}" for reason in list(self.skipped_.values())[:3])
             raise InputError(
@@ -245,7 +233,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
     ) -> Iterator[Segmentation]:
         """Everything about each photo in turn, in bounded memory.
 
-        A photo that cannot be decoded raises `InputError`, or is left out and passed to `on_error(photo, error)`.
+        A photo that cannot be decoded raises `InputError`, or goes to `on_error(photo, error)` instead.
         """
         return self._map(self._segment, X, boxes, on_error)
 
@@ -343,7 +331,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
     @classmethod
     def _record_type(cls) -> Any:
-        return _record_type(cls._model_type, cls._state_type)
+        return saved_type(cls._model_type, cls._state_type)
 
     def _record(self, n_batches: int = 0) -> Any:
         placer = {"finder" if isinstance(self.placer_, Finder) else "framer": self.placer_}
@@ -370,33 +358,3 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
             if isinstance(self.random_state, np.random.RandomState):
                 params["random_state"] = record.seed
             write_model(path, type(self).__name__, params, record)
-
-
-def check_count(name: str, value: Any, lowest: int, highest: int) -> None:
-    """Raise `InputError` unless `value` is None or a whole number in range."""
-    if value is not None and (
-        isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest
-    ):
-        raise InputError(f"{name} must be a whole number from {lowest} to {highest:,}, not {value!r}.")
-
-
-@cache
-def _record_type(model_type: Any, state_type: Any) -> type:
-    """What a model file holds. A checkpoint is the same, with a `state` until there is a `model`."""
-    optional = {
-        "finder": Finder,
-        "framer": Framer,
-        "state": state_type,
-        "model": model_type,
-        "history": np.ndarray,
-    }
-    fields = [(name, kind | None, None) for name, kind in optional.items()]
-    return make_dataclass(
-        "Saved", [("seed", int), *fields, ("converged", bool, False), ("n_batches", int, 0)], frozen=True
-    )
-
-
-def _probe(source: Source) -> Source:
-    source.photo.read(1)
-    source.checked_box()
-    return source

@@ -17,7 +17,7 @@ CHUNK_SIZE = 16
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread while any caller is inside. The limit is the process's, so callers are counted."""
+    """Holds BLAS to one thread while any caller is inside: the limit is the whole process's."""
 
     def __init__(self) -> None:
         self._lock = Lock()

@@ -24,7 +24,7 @@ class View:
     evidence : (height, width) float32
         log p(features | figure) - log p(features | ground), learned across the class. 0 when there is none.
     figure : (height, width) float32
-        p(figure) as the search for the object left it, where a model's inference starts. 0.5 without a search.
+        p(figure) as the search left it, where a model's inference starts. 0.5 without a search.
     surround : (n, 3) uint8
         Colours of the photo beyond the canvas, at the canvas's resolution: known background. May be empty.
     labels : (height, width) uint8, or None

@@ -1,4 +1,4 @@
-"""Pair the photos that a method is given with their masks and boxes, and set aside those that cannot be read."""
+"""Pair photos with their masks and boxes, and set aside those that cannot be read."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -72,3 +72,10 @@ def _one_each(boxes: Any, n_photos: int) -> list:
             f"There are {len(boxes)} boxes for {n_photos} photos. Give None where one is missing."
         )
     return boxes
+
+
+def probe(source: Source) -> Source:
+    """The source, once its photo has decoded and its box has been checked."""
+    source.photo.read(1)
+    source.checked_box()
+    return source

@@ -1,4 +1,4 @@
-"""The stages on either side of a model: from a photo to its view, and from the posterior back to the photo."""
+"""The stages on either side of a model: from a photo to its view, and from the posterior back."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -45,7 +45,7 @@ def first_mask(canvas: Shape, windows: np.ndarray | None = None) -> np.ndarray:
         mass = resize(np.maximum(agreement - agreement.mean(), 0), canvas) + 1e-9
         offsets = [(axis - np.average(axis, weights=mass)) ** 2 for axis in (x, y)]
         squared_radii.append(sum(offset / np.average(offset, weights=mass) for offset in offsets) / 4)
-    return np.mean([0.75 * np.exp(-np.square(radii)) for radii in squared_radii], axis=0, dtype=np.float32)
+    return (0.75 * np.exp(-np.square(squared_radii))).mean(axis=0).astype(np.float32)
 
 
 def faced_alike(placements: Sequence[Placement], windows: np.ndarray) -> list[Placement]:

@@ -22,8 +22,8 @@ CANVAS_AREA = 4800
 MARGIN = 0.12
 """Around the mean figure on the canvas, as a fraction of its size."""
 FLIP_COST = 0.15
-"""While learning, when no photo is flipped; it falls to 0 as a third of them are. It keeps an unusual body type
-facing forwards until the template has taken it in. A fifth of it remains afterwards, to break near ties."""
+"""While learning, when no photo is flipped; it falls to 0 as a third of them are. It keeps an unusual
+shape facing forwards until the template takes it in. A fifth of it remains afterwards, to break near ties."""
 N_EDGE_ROUNDS = 3
 N_MASKS_WORTH = 8
 """Where there are true masks, all the found ones together count for at most this many."""
@@ -71,7 +71,7 @@ class Discovery:
         self._masked = np.array([scene.is_masked for scene in scenes])
 
     def run(self, features: str, projection: Projection, align: bool, flip: bool) -> Finder:
-        """Align by edges, then by edges and figure together. Flips wait until the rest has roughly settled."""
+        """Align by edges, then by edges and figure together. Flips wait for a rough alignment."""
         schedule = schedule_for(features, int(self._masked.sum()), len(self._scenes))
         finder = Finder(features, align, False, projection, self._first_template(), None, schedule.first)
         finder, filters = self._congeal(finder)

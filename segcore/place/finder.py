@@ -32,7 +32,7 @@ class Found:
     evidence
         log p(features | figure) - log p(features | ground).
     match
-        How like the class the edges are: 1 for a typical photo, and down to 0 for noise if the class's edges agree.
+        How like the class the edges are: 1 for a typical photo, and as low as 0 for noise.
     """
 
     placement: Placement
@@ -116,7 +116,7 @@ class Finder:
     def _odds(
         self, scene: Scene, placement: Placement, evidence: np.ndarray, figure: np.ndarray | None
     ) -> np.ndarray:
-        """The cut's unary term. The photo's own histograms are taken under the class's cues and the last figure."""
+        """The cut's unary term. The photo's histograms are weighted by the other cues and by `figure`."""
         given = np.float32(100) * scene.known
         if scene.known.all():
             return given

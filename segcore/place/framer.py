@@ -21,7 +21,7 @@ class Framer:
     margin
         Added on each side, as a fraction of the box.
     usual_box : (4,)
-        Stands in for a missing box: the mean of the training boxes with their margin, as fractions of the photo.
+        Stands in for a missing box: the mean training box with its margin, as fractions of the photo.
     """
 
     canvas: tuple[int, int]

@@ -73,7 +73,7 @@ class Placement:
         return self.within(Placement.filling(photo, new), photo, new)
 
     def take(self, image: np.ndarray, canvas: Shape, extend: bool = True) -> np.ndarray:
-        """`image` (h, w, ...) on the canvas, as float32. Beyond it lie its edges if `extend`, or else zeros."""
+        """`image` (h, w, ...) on the canvas, as float32. Beyond it lie its edges if `extend`, or zeros."""
         return resample(image, canvas, (self.y, self.x), (self.scale_y, self._step_x), extend)
 
     def lift(self, image: np.ndarray, photo: Shape, extend: bool = True) -> np.ndarray:

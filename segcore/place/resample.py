@@ -12,7 +12,7 @@ def resample(
     step: tuple[float, float],
     extend: bool,
 ) -> np.ndarray:
-    """Sample `image` (h, w, ...) on a lattice of `shape`, with a triangle filter as wide as the lattice's step.
+    """Sample `image` (h, w, ...) on a lattice of `shape`, with a triangle filter as wide as its step.
 
     `centre` and `step` are (y, x) in the image's pixels, whose edges lie at whole numbers. A negative step
     mirrors. Beyond the image lie its edge pixels if `extend`, and zeros otherwise. Returns float32.

@@ -82,7 +82,7 @@ def _fitting_scale(grid: Shape, canvas: Shape) -> float:
 
 
 def summed_edges(orientations: np.ndarray) -> np.ndarray:
-    """Edge histograms, ready to pool. Their mean is taken off, so that beyond the photo counts for nothing."""
+    """Edge histograms, ready to pool. Their mean is taken off, so that the zeros beyond them are neutral."""
     inner = orientations[1:-1, 1:-1]  # the outermost pixels often hold the remains of a frame
     return matching.summed_areas(blur(np.pad(inner - inner.mean(), ((1, 1), (1, 1), (0, 0))), 2))
 
@@ -122,7 +122,8 @@ class Matcher:
     def search(self, figure: np.ndarray) -> Placement:
         """The best of all shifts, scales and flips."""
         problem = self._given(figure)
-        return _climb(problem, *matching.search(problem), strides=(1.0,))
+        x, y, step, flip = matching.search(problem)
+        return _climb(problem, x, y, step, flip, strides=(1.0,))
 
     def adjust(self, figure: np.ndarray, placement: Placement) -> Placement:
         """The best placement close to this one."""
