@@ -40,7 +40,7 @@ class FSA(Segmenter):
     n_parts
         L. By default that of the part maps if there are any, and otherwise 3, or 1 for `paper` with masks.
     n_latent
-        H, the whole width of v. By default sqrt(3 n_photos), up to 12 (16 for `paper`).
+        H, the whole width of v. By default 2 + n_photos // 10, up to 12 (16 for `paper`).
     features
         "colour", "texture" or "dino".
     preset

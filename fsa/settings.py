@@ -33,5 +33,5 @@ PAPER_FRAMING = Boxed(canvas_area=3000)
 
 def narrowed(settings: Settings, n_photos: int) -> Settings:
     """With a narrower v for few photos, which the preset's would learn by heart."""
-    n_latent = min(settings.n_latent, round((3 * n_photos) ** 0.5))
+    n_latent = min(settings.n_latent, 2 + n_photos // 10)
     return replace(settings, n_latent=max(n_latent, settings.n_parts if settings.local else 1))
