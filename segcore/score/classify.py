@@ -135,7 +135,7 @@ def _cross_predict(
 
 
 def _choose_settings(x: np.ndarray, y: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> dict:
-    """The plainest settings within two standard errors of the best, by cross-validation on these photos."""
+    """The plainest settings within one standard error of the best, by cross-validation on these photos."""
     some = rng.permutation(len(y))[:_MOST_TO_CHOOSE_ON]
     x, y = x[some], y[some]
     folds = _deal(y, units[some], _N_FOLDS, rng)
@@ -145,7 +145,8 @@ def _choose_settings(x: np.ndarray, y: np.ndarray, units: np.ndarray, rng: np.ra
         sum(np.count_nonzero(_predict_held_out(x, y, test, settings) == y[test]) for test in folds)
         for settings in _SETTINGS
     ]
-    enough = max(hits) - 2 * np.sqrt(max(hits) * (1 - max(hits) / len(y)))
+    rate = (max(hits) + 2) / (len(y) + 4)  # Agresti and Coull's, or a perfect score would have no error
+    enough = max(hits) - np.sqrt(len(y) * rate * (1 - rate))
     return next(settings for settings, count in zip(_SETTINGS, hits, strict=True) if count >= enough)
 
 
