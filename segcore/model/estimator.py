@@ -1,6 +1,7 @@
 """The estimator that both models extend: everything but the model itself."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -19,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from segcore.errors import InputError
 from segcore.model import stages
 from segcore.model.parallel import chunks, serial_blas
-from segcore.model.parameters import check_shared
+from segcore.model.parameters import check_shared, check_unchanged
 from segcore.model.progress import tracked
 from segcore.model.records import Posterior, Segmentation, View
 from segcore.model.saved import saved_type
@@ -165,7 +166,8 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
     def _learn_first(self, sources: list[Source], checkpoint: Path | None) -> Any:
         if checkpoint is not None and checkpoint.exists():
-            saved = read_model(checkpoint, type(self).__name__, self._record_type())[1]
+            params, saved = read_model(checkpoint, type(self).__name__, self._record_type())
+            check_unchanged(params, self._saved_params(saved.seed), checkpoint)
         else:
             saved = self._learn_placer(sources)
             self._write(checkpoint, saved)
@@ -224,7 +226,8 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         return list(tracked(views, "Placing", len(sources), self.verbose))
 
     def _skip(self, photo: Photo, error: InputError) -> None:
-        self.skipped_[photo.name] = str(error)
+        self.skipped_ = {**getattr(self, "skipped_", {}), photo.name: str(error)}
+        warnings.warn(f"Left out of the fit: {photo.name}. {error}", stacklevel=1)
 
     # Inference.
 
@@ -354,7 +357,9 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
     def _write(self, path: Path | None, record: Any) -> None:
         if path is not None:
-            params = self.get_params()
-            if isinstance(self.random_state, np.random.RandomState):
-                params["random_state"] = record.seed
-            write_model(path, type(self).__name__, params, record)
+            write_model(path, type(self).__name__, self._saved_params(record.seed), record)
+
+    def _saved_params(self, seed: int) -> dict[str, Any]:
+        """The parameters, with the seed that it gave in place of a generator."""
+        is_generator = isinstance(self.random_state, np.random.RandomState)
+        return self.get_params() | ({"random_state": seed} if is_generator else {})

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from segcore.describe.describers import choose_describer
 from segcore.errors import InputError
 from segcore.limits import MAX_LATENT
+
+FREE_PARAMETERS = ("n_jobs", "verbose")
+"""They change no result, so they may change when a fit is resumed."""
 
 
 def check_shared(params: Mapping[str, Any]) -> None:
@@ -26,6 +30,14 @@ def check_shared(params: Mapping[str, Any]) -> None:
         if not isinstance(params[name], bool | np.bool_):
             raise InputError(f"{name} must be True or False, not {params[name]!r}.")
     choose_describer(str(params["features"] or "texture"))
+
+
+def check_unchanged(before: Mapping[str, Any], now: Mapping[str, Any], checkpoint: Path) -> None:
+    """Raise `InputError` if a checkpoint was written under other parameters."""
+    if changed := [name for name in now if name not in FREE_PARAMETERS and before.get(name) != now[name]]:
+        raise InputError(
+            f"{checkpoint} is of a fit with another {changed[0]}. Delete it, or choose another file."
+        )
 
 
 def check_count(name: str, value: Any, lowest: int, highest: int) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -15,6 +16,7 @@ from sklearn.base import clone
 
 from segcore.errors import InputError
 from segcore.model.estimator import Segmenter
+from segcore.model.parameters import FREE_PARAMETERS
 from segcore.write.run_files import Run, read_run
 from segcore.write.run_folder import (
     FORMAT,
@@ -30,8 +32,6 @@ from segcore.write.run_inputs import Inputs, gather, model_digest
 from segcore.write.run_results import Exports, ResultWriter
 
 _PACKAGES = ("fsa-pcaseg", "numpy", "scipy", "numba", "scikit-learn", "pillow")
-_FREE_PARAMETERS = ("n_jobs", "verbose")
-"""They change no result, so they may change when a run is resumed."""
 
 
 def fit_run(
@@ -149,7 +149,7 @@ def _check_unchanged(then: dict[str, Any], now: dict[str, Any], folder: Path) ->
 
 def _settings(info: dict[str, Any]) -> dict[str, Any]:
     """All that decides a run's result."""
-    parameters = {name: value for name, value in info["parameters"].items() if name not in _FREE_PARAMETERS}
+    parameters = {name: value for name, value in info["parameters"].items() if name not in FREE_PARAMETERS}
     return (
         {"command": (info["model"], info["command"])}
         | parameters
@@ -162,12 +162,15 @@ def _settings(info: dict[str, Any]) -> dict[str, Any]:
 def _fitted(model: Segmenter, inputs: Inputs, output: RunFolder, info: dict[str, Any]) -> Segmenter:
     path = output.stage / MODEL
     if path.exists():
-        return model.load(path).set_params(**{name: getattr(model, name) for name in _FREE_PARAMETERS})
+        return model.load(path).set_params(**{name: getattr(model, name) for name in FREE_PARAMETERS})
     if model.verbose and info["mask_rule"]:
         print(info["mask_rule"], flush=True)
     with _timed(info, "fit"):
         checkpoint = output.stage / "checkpoint.npz"
-        model = clone(model).fit(inputs.photos, masks=inputs.masks, boxes=inputs.boxes, checkpoint=checkpoint)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Left out of the fit")  # the run lists such photos itself
+            model = clone(model)
+            model.fit(inputs.photos, masks=inputs.masks, boxes=inputs.boxes, checkpoint=checkpoint)
     write_json(output.stage / INFO, info)
     model.save(path)
     return model

@@ -127,3 +127,16 @@ def test_a_refused_fit_keeps_the_last_one(model, arguments, message):
     with pytest.raises(InputError, match=message):
         model.fit(**arguments)
     np.testing.assert_array_equal(model.transform(PIXELS[:1]), before)
+
+
+def test_a_damaged_photo_is_named_and_left_out(tmp_path):
+    (tmp_path / "torn.jpg").write_bytes(b"not a photo")
+    with pytest.warns(UserWarning, match="torn"):
+        fitted = PCASeg(preset="paper", random_state=0).fit([*PIXELS[:3], tmp_path / "torn.jpg"])
+    assert list(fitted.skipped_) == ["torn"]
+
+
+def test_a_checkpoint_of_another_fit_is_refused(tmp_path):
+    PCASeg(preset="paper", n_latent=1).fit(PIXELS[:3], checkpoint=tmp_path / "fit.npz")
+    with pytest.raises(InputError, match="another n_latent"):
+        PCASeg(preset="paper", n_latent=2).fit(PIXELS[:3], checkpoint=tmp_path / "fit.npz")
