@@ -46,14 +46,14 @@ def test_finds_body_windows_and_wheels(model, cars):
 
 def test_v_is_standard_and_names_the_body_type(model, cars):
     v = model.transform(cars.photos)
-    assert v.shape == (20, 8)
+    assert v.shape == (20, 4)
     np.testing.assert_allclose(v.std(axis=0), 1, atol=0.25)
     assert leave_one_out(v, cars.labels) >= 19
 
 
 def test_posterior_draws_surround_the_mean(model, cars):
     draws = model.sample_posterior(cars.photos[:2], n_draws=60)
-    assert draws.shape == (2, 60, 8)
+    assert draws.shape == (2, 60, 4)
     assert (np.abs(draws.mean(axis=1) - model.transform(cars.photos[:2])) < 1.5 * draws.std(axis=1)).all()
     assert next(model.segment(cars.photos[:1])).diagnostics.keys() == {"shrinks", "ess", "r_hat"}
 
