@@ -71,7 +71,7 @@ def part_shares(posterior: Posterior) -> np.ndarray:
 def plain_odds(posterior: Posterior, placement: Placement, shape: Shape) -> np.ndarray:
     """The posterior's log-odds of figure, interpolated to `shape`. Beyond the canvas is background."""
     canvas = posterior.proba.shape[0], posterior.proba.shape[1]
-    covered = placement.inverse(shape, canvas).covered(canvas, shape)
+    covered = placement.footprint(shape, canvas)
     return logit((placement.lift(1 - posterior.proba[..., 0], shape) * covered).clip(1e-4, 1 - 1e-4))
 
 

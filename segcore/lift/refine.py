@@ -50,7 +50,7 @@ class Refiner:
         self, subject: Subject, scene: Scene, found: Found, posterior: Posterior, weights: Weights
     ) -> None:
         grid, canvas = scene.grid, (posterior.proba.shape[0], posterior.proba.shape[1])
-        inside = found.placement.inverse(grid, canvas).covered(canvas, grid)
+        inside = found.placement.footprint(grid, canvas)
         shape = found.placement.lift(posterior.shape_odds, grid).clip(-MAX_SHAPE_ODDS, MAX_SHAPE_ODDS)
         shape = np.where(inside, shape, np.minimum(shape, 0) - STRAY_PENALTY)
         belief = found.placement.lift(1 - posterior.proba[..., 0], grid)
@@ -75,7 +75,7 @@ class Refiner:
         """Decide the pixels that an enlarged, blurred figure leaves in doubt."""
         band, figure = (soft > 0.01) & (soft < 0.99), soft >= 0.99
         if band.any():
-            left, top, right, bottom = map(int, extent_of(band, 1))
+            left, top, right, bottom = extent_of(band, 1)
             window = np.s_[top:bottom, left:right]
             lab, odds = self._terms((soft.shape[0], soft.shape[1]), window)
             band = band[window]

@@ -96,7 +96,7 @@ class Finder:
         """The photo on the canvas."""
         canvas, placement = self.canvas, found.placement
         plain = subject.view(scene.frame.then(placement, scene.grid), canvas, seed)
-        beyond = ~placement.inverse(scene.grid, canvas).covered(canvas, scene.grid)
+        beyond = ~placement.footprint(scene.grid, canvas)
         return replace(
             plain,
             valid=plain.valid & placement.covered(scene.grid, canvas),

@@ -90,6 +90,10 @@ class Placement:
         rows, columns = self._nearest(canvas)
         return np.outer((rows >= 0) & (rows < photo[0]), (columns >= 0) & (columns < photo[1]))
 
+    def footprint(self, photo: Shape, canvas: Shape) -> np.ndarray:
+        """Which photo pixels have their centre on the canvas: bool of the photo's shape."""
+        return self.inverse(photo, canvas).covered(canvas, photo)
+
     def _nearest(self, canvas: Shape) -> tuple[np.ndarray, np.ndarray]:
         rows = self.y + self.scale_y * (np.arange(canvas[0]) + 0.5 - canvas[0] / 2)
         columns = self.x + self._step_x * (np.arange(canvas[1]) + 0.5 - canvas[1] / 2)

@@ -63,7 +63,7 @@ def cells_of(canvas: Shape) -> Shape:
     return canvas[0] // CELL, canvas[1] // CELL
 
 
-def extent_of(mask: np.ndarray, level: float) -> Box:
+def extent_of(mask: np.ndarray, level: float) -> tuple[int, int, int, int]:
     """The box around the part of a soft mask that reaches `level` times its peak."""
     rows, columns = (np.flatnonzero(mask.max(axis=axis) >= level * mask.max()).tolist() for axis in (1, 0))
     return columns[0], rows[0], columns[-1] + 1, rows[-1] + 1
