@@ -29,7 +29,6 @@ class Boxed:
 
     canvas_area: int
     square: bool = False
-    margin: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def _confidence(finder: Finder, scene: Scene, found: Found, agreement: float) ->
 
 def learn_framer(sources: Sequence[Source], boxed: Boxed, n_jobs: int | None) -> Framer:
     """The papers' placement, sized for these photos."""
-    return fit_framer(map_chunked(_extent, sources, n_jobs), boxed.canvas_area, boxed.square, boxed.margin)
+    return fit_framer(map_chunked(_extent, sources, n_jobs), boxed.canvas_area, boxed.square)
 
 
 def learn_finder(

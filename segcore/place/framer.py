@@ -18,21 +18,18 @@ class Framer:
     ----------
     square
         Whether to take a square about the box, rather than stretch the canvas over it.
-    margin
-        Added on each side, as a fraction of the box.
     usual_box : (4,)
-        Stands in for a missing box: the mean training box with its margin, as fractions of the photo.
+        Stands in for a missing box: the mean training box, as fractions of the photo.
     """
 
     canvas: tuple[int, int]
     square: bool
-    margin: float
     usual_box: np.ndarray
 
     def place(self, subject: Subject) -> Placement:
         """Where the canvas lies in the photo."""
         size = np.tile(subject.shape[::-1], 2)
-        box = self.usual_box * size if subject.box is None else _grown(subject.box, self.margin)
+        box = self.usual_box * size if subject.box is None else np.array(subject.box, float)
         stretched = Placement.over(tuple(box.tolist()), self.canvas)
         if not self.square:
             return stretched
@@ -40,17 +37,10 @@ class Framer:
         return Placement(stretched.x, stretched.y, scale, scale)
 
 
-def fit_framer(extents: Sequence[tuple[Shape, Box | None]], area: int, square: bool, margin: float) -> Framer:
+def fit_framer(extents: Sequence[tuple[Shape, Box | None]], area: int, square: bool) -> Framer:
     """From each training photo's size and box."""
     sizes = np.array([np.tile(shape[::-1], 2) for shape, _ in extents])
-    known = [
-        _grown(box, margin) / size for (_, box), size in zip(extents, sizes, strict=True) if box is not None
-    ]
+    known = [np.divide(box, size) for (_, box), size in zip(extents, sizes, strict=True) if box is not None]
     usual = np.mean(known, axis=0) if known else np.array([0.0, 0.0, 1.0, 1.0])
     aspect = float(np.median(sizes[:, 0] / sizes[:, 1]) * (usual[2] - usual[0]) / (usual[3] - usual[1]))
-    return Framer(shape_with_area(1 if square else aspect, area), square, margin, usual)
-
-
-def _grown(box: Box, margin: float) -> np.ndarray:
-    width, height = box[2] - box[0], box[3] - box[1]
-    return np.array(box) + margin * np.array([-width, -height, width, height])
+    return Framer(shape_with_area(1 if square else aspect, area), square, usual)
