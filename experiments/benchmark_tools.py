@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 from PIL import Image
 
 from fsa import FSA
@@ -78,10 +78,8 @@ class Bench:
         """A folder with `photos/TYPE/NAME.jpg` of cars in streets, and `masks/` for the first 3,000."""
         folder = self.inputs / f"{n}-cars-{size[0]}x{size[1]}"
         if not (folder / "complete").exists():
-            batches = [range(start, min(start + 50, n)) for start in range(0, n, 50)]
-            Parallel(n_jobs=-1 if n > 50 else 1)(
-                delayed(_write_cars)(folder, batch, size) for batch in batches
-            )
+            n_jobs = cpu_count() if n > 50 else 1
+            Parallel(n_jobs)(delayed(_write_cars)(folder, range(k, n, n_jobs), size) for k in range(n_jobs))
             (folder / "complete").touch()
         return folder
 

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.cluster import kmeans_plusplus
 
 from segcore.describe.colour import to_lab
 
@@ -64,6 +63,8 @@ def colour_cells(rgb: np.ndarray) -> np.ndarray:
 
 def fit_colours(rgb: np.ndarray, n_colours: int, temper: float, rng: np.random.Generator) -> Colours:
     """Fit the mixture to uint8 colours (n, 3) by EM, with each occupied cell as one weighted point."""
+    from sklearn.cluster import kmeans_plusplus  # slow to import, and workers never need it
+
     cells, counts = np.unique(colour_cells(rgb), return_counts=True)
     lab, weights = _cell_colours(cells), np.sqrt(counts)  # rare colours still earn Gaussians of their own
     n_seeds = min(n_colours, len(lab))

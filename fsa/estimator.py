@@ -1,5 +1,6 @@
 """The scikit-learn face of FSA."""
 
+from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from numbers import Real
@@ -17,8 +18,8 @@ from segcore.errors import InputError
 from segcore.limits import MAX_PARTS
 from segcore.model.estimator import Segmenter
 from segcore.model.parameters import check_count
+from segcore.model.placers import Boxed
 from segcore.model.records import UNLABELLED, Posterior, View
-from segcore.model.stages import Boxed
 
 _COUNTS = {"n_parts": (1, MAX_PARTS), "n_colours": (N_KEPT, 256), "n_classes": (1, 1000), "n_init": (1, 1000)}
 _NUMBERS = {
@@ -181,8 +182,8 @@ class FSA(Segmenter):
             )
         return with_fixed_axes(learning.update(model, views, self._settings(), self.n_jobs).model)
 
-    def _infer(self, view: View) -> Posterior:
-        return inference.infer(self.model_, view)
+    def _inference(self) -> Callable[[View], Posterior]:
+        return partial(inference.infer, self.model_)
 
     def _decode(self, v: np.ndarray) -> np.ndarray:
         return generation.decode(self.model_, v)

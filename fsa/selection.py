@@ -12,7 +12,8 @@ from sklearn.base import clone
 from fsa import inference
 from fsa.estimator import FSA
 from segcore.errors import InputError
-from segcore.model.parallel import map_chunked, serial_blas
+from segcore.model.blas import serial_blas
+from segcore.model.parallel import map_chunked
 from segcore.read.photos import as_photos
 
 HOLD_OUT_EVERY = 4

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from math import inf
 
-from segcore.model.stages import Boxed
+from segcore.model.placers import Boxed
 
 
 @dataclass(frozen=True)

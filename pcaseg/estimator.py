@@ -1,6 +1,8 @@
 """The scikit-learn estimator."""
 
+from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,8 @@ from pcaseg.learning import Learner, State, update
 from pcaseg.model import Model, decode, infer
 from pcaseg.settings import PRESETS, Settings
 from segcore.model.estimator import Segmenter
+from segcore.model.placers import Boxed
 from segcore.model.records import Posterior, View
-from segcore.model.stages import Boxed
 
 _THESIS_FRAMING = Boxed(100 * 100, square=True)
 
@@ -125,8 +127,8 @@ class PCASeg(Segmenter):
     def _update(self, model: Model, views: list[View]) -> Model:
         return update(model, views, self.n_jobs)
 
-    def _infer(self, view: View) -> Posterior:
-        return infer(self.model_, view)
+    def _inference(self) -> Callable[[View], Posterior]:
+        return partial(infer, self.model_)
 
     def _decode(self, v: np.ndarray) -> np.ndarray:
         return decode(self.model_, v)

@@ -13,7 +13,8 @@ from pcaseg.model import Model, fit_view, restrict
 from pcaseg.settings import Settings
 from pcaseg.shape import fit_shapes, update_shapes
 from pcaseg.steps import Prepared, count_colours, estimate_view, first_guess, likelihood_change, prepare_view
-from segcore.model.parallel import chunks, map_chunked, map_ordered, serial_blas
+from segcore.model.blas import serial_blas
+from segcore.model.parallel import chunks, map_chunked, map_ordered
 from segcore.model.records import View
 
 _MOST_FLOWS = 1000

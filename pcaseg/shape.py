@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
-from sklearn.utils.extmath import randomized_svd
 
 from segcore.model.jit import kernel
 
@@ -87,6 +86,8 @@ def _leading_directions(rows: np.ndarray, n_bases: int) -> tuple[np.ndarray, np.
         energies, mixtures = eigh(gram, subset_by_index=(n_rows - n_found, n_rows - 1))
         energies, mixtures = energies[::-1], mixtures[:, ::-1]
     else:
+        from sklearn.utils.extmath import randomized_svd  # slow to import, and workers never need it
+
         mixtures, singular_values, _ = randomized_svd(rows, n_found, random_state=0)
         energies = singular_values**2
     is_real = energies > 1e-5 * max(energies[0], 1)

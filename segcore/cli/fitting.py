@@ -4,6 +4,7 @@ import ast
 import errno
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +13,7 @@ from typer import Context, Option, echo
 
 from segcore.cli import options
 from segcore.cli.program import Program
-from segcore.cli.workers import cluster
+from segcore.cli.workers import cluster, start_early
 from segcore.errors import InputError
 
 if TYPE_CHECKING:
@@ -77,6 +78,8 @@ def fit(
     quiet: options.Quiet = False,
 ) -> None:
     """Learn masks, parts and shapes from a folder of photos."""
+    if scheduler is None:
+        start_early(images, jobs)
     from segcore.write.run import fit_run
 
     named = {"n_parts": parts, "n_latent": latent, "features": features, "max_iter": iterations}
@@ -103,6 +106,8 @@ def segment(
     quiet: options.Quiet = False,
 ) -> None:
     """Segment other photos with a run's model."""
+    if scheduler is None:
+        start_early(images, jobs)
     from segcore.write.run import segment_run
 
     model = load_model(context.obj, run).set_params(n_jobs=jobs, verbose=not quiet)
@@ -154,6 +159,8 @@ def _resumable() -> Iterator[None]:
     except KeyboardInterrupt:
         echo(f"Interrupted. {remedy}", err=True)
         raise SystemExit(130) from None
+    except BrokenExecutor as error:
+        raise InputError(f"A worker process was killed, perhaps for lack of memory. {remedy}") from error
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise

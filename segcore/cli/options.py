@@ -34,9 +34,7 @@ Coco = Annotated[bool, Option("--coco", help="Also write the masks as COCO JSON.
 Seed = Annotated[int, Option(metavar="N", min=0, help="One seed always gives one result.")]
 Jobs = Annotated[
     int,
-    Option(
-        metavar="N", callback=_check_jobs, show_default=False, help="Threads to use. [default: all cores]"
-    ),
+    Option(metavar="N", callback=_check_jobs, show_default=False, help="Cores to use. [default: all cores]"),
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Spread the work over the Dask cluster at this address.")

@@ -1,11 +1,26 @@
-"""Where the work is done: on this machine's threads, or on a Dask cluster."""
+"""Where the work is done: on this machine's cores, or on a Dask cluster."""
 
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from segcore.errors import InputError
+
+
+def start_early(images: Path, jobs: int) -> None:
+    """Start the processes that a folder's first photos call for, to get ready while the model is imported."""
+    from segcore.model import processes
+    from segcore.model.parallel import n_processes
+    from segcore.read.decode import picture_extensions
+    from segcore.read.photos import FilePhoto
+
+    files = (path for path in images.rglob("*") if path.suffix.lower() in picture_extensions())
+    photos = [FilePhoto(path.parent, path.name) for path in islice(files, processes.MIN_PHOTOS)]
+    if size := n_processes(jobs, photos):
+        processes.start(size)
 
 
 @contextmanager

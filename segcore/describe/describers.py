@@ -64,11 +64,15 @@ def describe_dino(model: str | None, picture: Picture) -> list[np.ndarray]:
     return [patch_features([picture.rgb], model or DEFAULT_MODEL)[0], picture.lab[2]]
 
 
+def is_pretrained(features: str) -> bool:
+    """Whether the describer that `features` names runs a pretrained network."""
+    return features.partition(":")[0] == "dino"
+
+
 def choose_describer(features: str) -> Describer:
     """The describer that `features` names."""
-    name, _, model = features.partition(":")
-    if name == "dino":
-        return partial(describe_dino, model)
+    if is_pretrained(features):
+        return partial(describe_dino, features.partition(":")[2])
     if features in ("colour", "color"):
         return describe_colour
     if features == "texture":

@@ -1,6 +1,8 @@
 """What the report keeps of a photo: a small JSON-able card, and its share of each part's colours."""
 
 import json
+import math
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
@@ -12,6 +14,7 @@ from segcore.model.records import Segmentation
 
 Card = dict[str, Any]
 
+LARGE_BUDGET = 32_000
 MAX_AREA = 320 * 240
 _MIN_AREA = 64
 _PIXELS_PER_CHARACTER = 3.0
@@ -25,6 +28,38 @@ _DOUBT_COLOURS = np.array(
 )
 _COLOUR_LEVELS = 4
 N_COLOUR_BINS = _COLOUR_LEVELS**3
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A photo's part in the report: a card with its figures if it is sampled, and a large one if doubtful."""
+
+    large_card: Card | None
+    card: Card | None = None
+    colours: np.ndarray | float = 0.0
+    diagnostics: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Asks a worker for an entry: a card of `budget` characters, if any, and a large one below `bar`."""
+
+    index: int
+    budget: int
+    bar: float
+    n_labels: int
+
+    def fill(self, segmentation: Segmentation) -> Entry:
+        doubtful = round(float(np.nan_to_num(segmentation.confidence)), 4) < self.bar
+        large_card = make_card(segmentation, self.index, LARGE_BUDGET) if doubtful else None
+        if not self.budget:
+            return Entry(large_card)
+        return Entry(
+            large_card,
+            make_card(segmentation, self.index, self.budget),
+            colour_sums(segmentation, self.n_labels),
+            {name: float(value) for name, value in segmentation.diagnostics.items() if math.isfinite(value)},
+        )
 
 
 def make_card(segmentation: Segmentation, index: int, budget: int) -> Card:

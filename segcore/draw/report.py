@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from segcore.draw.cards import N_COLOUR_BINS, Card, colour_sums, main_colours, make_card
+from segcore.draw.cards import LARGE_BUDGET, N_COLOUR_BINS, Card, Entry, Request, main_colours
 from segcore.draw.charts import Chart, histogram, line_chart
 from segcore.draw.decoder import Decoder, ShapeModel, probe_decoder
 from segcore.draw.page import png_uri, write_page
@@ -25,7 +25,6 @@ MAX_SKIPPED = 500
 
 # Characters of the page. With 2.7 million for the decoder, they leave it under 20 MB.
 _SAMPLE_BUDGET = 14_000_000
-_LARGE_BUDGET = 32_000
 _LEAST_PICTURES = 1_800
 _PER_LATENT = 7
 
@@ -50,7 +49,7 @@ class Report:
         room = _SAMPLE_BUDGET // (_LEAST_PICTURES + _PER_LATENT * model.n_latent_)
         self._n_expected = max(n_photos, 1)
         self._n_cards = min(self._n_expected, MAX_CARDS, room)
-        self._budget = min(_LARGE_BUDGET, _SAMPLE_BUDGET // self._n_cards)
+        self._budget = min(LARGE_BUDGET, _SAMPLE_BUDGET // self._n_cards)
         self._n_added = 0
         self._sample: list[Card] = []
         self._doubtful: list[Card] = []
@@ -58,24 +57,25 @@ class Report:
         self._colours = np.zeros((model.n_parts_ + 1, N_COLOUR_BINS, 4))
 
     def add(self, segmentation: Segmentation) -> None:
-        index = self._n_added
+        self.take(self.request(self._n_added).fill(segmentation))
+
+    def request(self, index: int) -> Request:
+        """What the report may want of the photo at this place in the run. Ask at any time before `take`."""
+        n_cards, n_expected = self._n_cards, self._n_expected
+        sampled = index < n_expected and index * n_cards % n_expected < n_cards
+        wants_large = self._budget < LARGE_BUDGET or n_cards < max(n_expected, index + 1)
+        bar = self._doubtful[-1]["confidence"] if len(self._doubtful) == N_DOUBTFUL else math.inf
+        return Request(index, self._budget if sampled else 0, bar if wants_large else 0, len(self._colours))
+
+    def take(self, entry: Entry) -> None:
         self._n_added += 1
-        if index * self._n_cards // self._n_expected == len(self._sample) < self._n_cards:
-            self._add_to_sample(segmentation, index)
-        if self._budget < _LARGE_BUDGET or self._n_cards < max(self._n_expected, self._n_added):
-            self._add_if_doubtful(segmentation, index)
-
-    def _add_to_sample(self, segmentation: Segmentation, index: int) -> None:
-        self._sample.append(make_card(segmentation, index, self._budget))
-        self._colours += colour_sums(segmentation, len(self._colours))
-        for name, value in segmentation.diagnostics.items():
-            if math.isfinite(value):
-                self._diagnostics.setdefault(name, []).append(float(value))
-
-    def _add_if_doubtful(self, segmentation: Segmentation, index: int) -> None:
-        full = len(self._doubtful) == N_DOUBTFUL
-        if not full or round(segmentation.confidence, 4) < self._doubtful[-1]["confidence"]:
-            insort(self._doubtful, make_card(segmentation, index, _LARGE_BUDGET), key=_by_confidence)
+        if entry.card:
+            self._sample.append(entry.card)
+            self._colours += entry.colours
+        for name, value in entry.diagnostics.items():
+            self._diagnostics.setdefault(name, []).append(value)
+        if entry.large_card:
+            insort(self._doubtful, entry.large_card, key=_by_confidence)
             del self._doubtful[N_DOUBTFUL:]
 
     def state(self) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from segcore.place.cues import BandedColours, Weights, band_positions
 from segcore.place.finder import MAX_SHAPE_ODDS, STRAY_PENALTY, Found
 from segcore.place.placement import Placement, Shape
 from segcore.place.resample import blur, resize
-from segcore.place.scene import Scene
 from segcore.place.subject import Subject
 from segcore.place.template import extent_of
 
@@ -46,20 +45,17 @@ class Refined:
 class Refiner:
     """Joins a model's shape, the class's evidence and the photo's own colours in one cut after another."""
 
-    def __init__(
-        self, subject: Subject, scene: Scene, found: Found, posterior: Posterior, weights: Weights
-    ) -> None:
-        grid, canvas = scene.grid, (posterior.proba.shape[0], posterior.proba.shape[1])
+    def __init__(self, subject: Subject, found: Found, posterior: Posterior, weights: Weights) -> None:
+        grid, canvas = found.grid, (posterior.proba.shape[0], posterior.proba.shape[1])
         inside = found.placement.footprint(grid, canvas)
         shape = found.placement.lift(posterior.shape_odds, grid).clip(-MAX_SHAPE_ODDS, MAX_SHAPE_ODDS)
         shape = np.where(inside, shape, np.minimum(shape, 0) - STRAY_PENALTY)
         belief = found.placement.lift(1 - posterior.proba[..., 0], grid)
         belief = np.where(inside, belief, found.figure).clip(0.01, 0.99)
-        self._subject, self._scene, self._canvas = subject, scene, canvas
-        self._placement = scene.frame.then(found.placement, grid)
+        self._subject, self._found, self._canvas = subject, found, canvas
         self._odds = 1.3 * weights.shape * shape + weights.evidence * found.evidence + 0.1 * logit(belief)
         self._colours = BandedColours.fit(
-            scene.colour_bins, (belief + found.figure) / 2, band_positions(found.placement, canvas, grid[0])
+            found.colour_bins, (belief + found.figure) / 2, band_positions(found.placement, canvas, grid[0])
         )
 
     def refine(self) -> Refined:
@@ -86,21 +82,21 @@ class Refiner:
     def _sizes(self) -> list[Shape]:
         height, width = self._subject.shape
         last = min(1, (EDGE_AREA / (height * width)) ** 0.5)
-        first = min(2 / self._scene.frame.scale_x, last)
+        first = min(2 / self._found.frame.scale_x, last)
         zooms = np.geomspace(first, last, 1 + int(np.ceil(np.log(last / first) / np.log(MAX_ZOOM))))
         return [(max(1, round(height * zoom)), max(1, round(width * zoom))) for zoom in zooms]
 
     def _terms(self, size: Shape, window: tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray]:
         """Lab and the unary term, in a window of the photo at `size`."""
-        subject, scene, (rows, columns) = self._subject, self._scene, window
+        subject, found, (rows, columns) = self._subject, self._found, window
         lab = to_lab(subject.resized(size)[window])
         shape = lab.shape[0], lab.shape[1]
         part = Placement.over((columns.start, rows.start, columns.stop, rows.stop), shape)
-        on_grid = part.resized(size, subject.shape).within(scene.frame, subject.shape, scene.grid)
-        bands = band_positions(self._placement.resized(subject.shape, size), self._canvas, size[0])
+        on_grid = part.resized(size, subject.shape).within(found.frame, subject.shape, found.grid)
+        bands = band_positions(found.in_photo.resized(subject.shape, size), self._canvas, size[0])
         odds = on_grid.take(self._odds, shape)
         odds += self._colours.odds(colour_bins(lab), bands[rows])
-        odds[~on_grid.covered(scene.grid, shape)] = -100
+        odds[~on_grid.covered(found.grid, shape)] = -100
         return lab, odds
 
 

@@ -18,14 +18,15 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from segcore.errors import InputError
-from segcore.model import stages
-from segcore.model.parallel import chunks, serial_blas
+from segcore.model.blas import serial_blas
+from segcore.model.parallel import chunks
 from segcore.model.parameters import check_shared, check_unchanged
+from segcore.model.placers import Boxed, learn_finder, learn_framer, spread_sample
 from segcore.model.progress import tracked
 from segcore.model.records import Posterior, Segmentation, View
 from segcore.model.saved import saved_type
-from segcore.model.sources import OnError, as_sources, map_readable, probe
-from segcore.model.stages import Boxed
+from segcore.model.sources import OnError, as_sources, attempt_each, probe, readable, swapped
+from segcore.model.stages import Placed, Placing, Stages
 from segcore.place.finder import Finder
 from segcore.place.framer import Framer
 from segcore.place.subject import Source
@@ -36,7 +37,6 @@ Result = TypeVar("Result")
 
 BATCH_SIZE = 1000
 """The most photos that are held on the canvas at once. Any more are learned by mini-batch updates."""
-PREVIEW_AREA = 200 * 150
 CHECKPOINT_SECONDS = 5
 
 
@@ -102,8 +102,8 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         """The model after one more mini-batch."""
 
     @abstractmethod
-    def _infer(self, view: View) -> Posterior:
-        """Under `model_`."""
+    def _inference(self) -> Callable[[View], Posterior]:
+        """Under `model_`. It goes to workers, so it should not hold the estimator."""
 
     @abstractmethod
     def _decode(self, v: np.ndarray) -> np.ndarray:
@@ -137,12 +137,19 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         `masks` and `boxes` are in the order of X, with None where one is missing, and `y` is ignored.
         `checkpoint` is a file that is kept up to date, and from which the same call continues if it exists.
         """
-        self.check_params()
-        fitted = type(self)(**self.get_params())
-        with serial_blas():
-            fitted._fit(as_sources(X, masks, boxes), None if checkpoint is None else Path(checkpoint))
-        self.__dict__.update(vars(fitted))  # only now, so that a fit that fails changes nothing
+        self.fit_sources(X, masks, boxes, checkpoint)
         return self
+
+    def fit_sources(self, X: Any, masks: Any, boxes: Any, checkpoint: str | Path | None) -> list[Source]:
+        """`fit`, which then gives the photos with their boxes, and with the work done on them so far."""
+        self.check_params()
+        fitted, sources = type(self)(**self.get_params()), as_sources(X, masks, boxes)
+        with serial_blas():
+            sources = fitted._fit(sources, None if checkpoint is None else Path(checkpoint))
+        self.__dict__.update(vars(fitted))  # only now, so that a fit that fails changes nothing
+        return [
+            source if source.mask is None else Source(source.photo, None, source.box) for source in sources
+        ]
 
     def partial_fit(self, X: Any, y: Any = None, *, masks: Any = None, boxes: Any = None) -> Self:
         """Learn from one more batch. The first fixes the canvas and the search, so make it a varied one."""
@@ -153,77 +160,83 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
                 self._learn_batch(batch)
         return self
 
-    def _fit(self, sources: list[Source], checkpoint: Path | None) -> None:
+    def _fit(self, sources: list[Source], checkpoint: Path | None) -> list[Source]:
         self.skipped_: dict[str, str] = {}
-        first = stages.spread_sample(sources, BATCH_SIZE)
+        first = spread_sample(sources, BATCH_SIZE)
         taken = set(map(id, first))
         rest = [source for source in sources if id(source) not in taken]
+        first = self._readable(first)
+        saved, placed = self._learn_first(first, checkpoint)
+        if not rest:
+            return swapped(sources, first, placed)
+        del placed  # to make room for the next batch
         n_batches = -(-len(rest) // BATCH_SIZE)
-        saved = self._learn_first(self._readable(first), checkpoint)
         for index in tracked(range(saved.n_batches, n_batches), "Mini-batches", None, self.verbose):
             self._learn_batch(rest[index::n_batches])
             self._write(checkpoint, self._record(n_batches=index + 1))
+        return sources
 
-    def _learn_first(self, sources: list[Source], checkpoint: Path | None) -> Any:
+    def _learn_first(self, sources: list[Source], checkpoint: Path | None) -> tuple[Any, list[Source]]:
         if checkpoint is not None and checkpoint.exists():
             params, saved = read_model(checkpoint, type(self).__name__, self._record_type())
             check_unchanged(params, self._saved_params(saved.seed), checkpoint)
         else:
-            saved = self._learn_placer(sources)
+            saved, sources = self._learn_placer(sources)
             self._write(checkpoint, saved)
         self._adopt(saved)
         if saved.model is None:
-            learner = self._learner(self._views(sources))
-            state, written = saved.state or learner.start(), monotonic()
-            for _ in tracked(count(), "Learning", None, self.verbose):
-                if state.done:
-                    break
-                state = learner.step(state)
-                if monotonic() - written > CHECKPOINT_SECONDS:
-                    self._write(checkpoint, replace(saved, state=state))
-                    written = monotonic()
-            history = np.asarray(state.history, float)
-            saved = replace(
-                saved,
-                state=None,
-                model=learner.finish(state),
-                history=history,
-                converged=bool(state.converged),
-            )
+            sources = self._placed(sources)
+            saved = self._learn_model(list(map(self._placing.view, sources)), saved, checkpoint)
             self._write(checkpoint, saved)
             self._adopt(saved)
-        return saved
+        return saved, sources
 
-    def _learn_placer(self, sources: list[Source]) -> Any:
+    def _learn_placer(self, sources: list[Source]) -> tuple[Any, list[Source]]:
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         if boxed := self._boxed():
-            return self._record_type()(int(seed), framer=stages.learn_framer(sources, boxed, self.n_jobs))
+            return self._record_type()(int(seed), framer=learn_framer(sources, boxed, self.n_jobs)), sources
         features = self.features or "texture"
-        finder = stages.learn_finder(
+        finder, sources = learn_finder(
             sources, features, bool(self.align), bool(self.flip), int(seed), self.n_jobs, self.verbose
         )
-        return self._record_type()(int(seed), finder=finder)
+        return self._record_type()(int(seed), finder=finder), sources
+
+    def _learn_model(self, views: list[View], saved: Any, checkpoint: Path | None) -> Any:
+        learner = self._learner(views)
+        state, written = saved.state or learner.start(), monotonic()
+        for _ in tracked(count(), "Learning", None, self.verbose):
+            if state.done:
+                break
+            state = learner.step(state)
+            if monotonic() - written > CHECKPOINT_SECONDS:
+                self._write(checkpoint, replace(saved, state=state))
+                written = monotonic()
+        model, history = learner.finish(state), np.asarray(state.history, float)
+        return replace(saved, state=None, model=model, history=history, converged=bool(state.converged))
 
     def _learn_batch(self, sources: Sequence[Source]) -> None:
-        if views := self._views(sources):
-            self.model_: Any = self._update(self.model_, views)
+        views = self._map_sources(self._placing.view, sources, self._skip)
+        if batch := list(tracked(views, "Placing", len(sources), self.verbose)):
+            self.model_: Any = self._update(self.model_, batch)
 
     def _readable(self, sources: list[Source]) -> list[Source]:
-        readable = list(map_readable(probe, sources, self.n_jobs, self._skip))
-        if len(readable) < 2:
+        errors = attempt_each(probe, sources, self.n_jobs)
+        kept = list(readable(sources, (e or s for e, s in zip(errors, sources, strict=True)), self._skip))
+        if len(kept) < 2:
             reasons = "".join(f" {reason}" for reason in list(self.skipped_.values())[:3])
             raise InputError(
-                f"Learning a class takes at least 2 photos, and {len(readable)} can be read.{reasons}"
+                f"Learning a class takes at least 2 photos, and {len(kept)} can be read.{reasons}"
             )
-        return readable
+        return kept
 
-    def _views(self, sources: Sequence[Source]) -> list[View]:
-        views = map_readable(
-            partial(stages.view_of, self.placer_, self.seed_), sources, self.n_jobs, self._skip
-        )
-        return list(tracked(views, "Placing", len(sources), self.verbose))
+    def _placed(self, sources: list[Source]) -> list[Source]:
+        """The sources, all `Placed`."""
+        others = [source for source in sources if not isinstance(source, Placed)]
+        sightings = self._map_sources(self._placing.sight, others, None)
+        placed = map(Placed.of, others, tracked(sightings, "Placing", len(others), self.verbose))
+        return swapped(sources, others, placed)
 
     def _skip(self, photo: Photo, error: InputError) -> None:
         self.skipped_ = {**getattr(self, "skipped_", {}), photo.name: str(error)}
@@ -238,25 +251,24 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
         A photo that cannot be decoded raises `InputError`, or goes to `on_error(photo, error)` instead.
         """
-        return self._map(self._segment, X, boxes, on_error)
+        return self._map(self.stages().segment, X, boxes, on_error)
 
     def predict(self, X: Any, *, boxes: Any = None) -> list[np.ndarray]:
         """A uint8 label map per photo, at the photo's size. 0 is background."""
-        return list(self._map(self._labels, X, boxes))
+        return list(self._map(self.stages().labels, X, boxes))
 
     def predict_proba(self, X: Any, *, boxes: Any = None) -> list[np.ndarray]:
         """Per photo, (height, width, n_parts + 1) float32."""
-        return list(self._map(self._proba, X, boxes))
+        return list(self._map(self.stages().proba, X, boxes))
 
     def transform(self, X: Any, *, boxes: Any = None) -> np.ndarray:
         """The shape vector v of each photo: (n_photos, n_latent)."""
-        return np.reshape(
-            [posterior.v for posterior in self._map_views(self._infer, X, boxes)], (-1, self.n_latent_)
-        )
+        check_is_fitted(self, "model_")
+        return self._latents(as_sources(X, None, boxes))
 
     def fit_transform(self, X: Any, y: Any = None, *, masks: Any = None, boxes: Any = None) -> np.ndarray:
         """`fit`, then `transform` of the same photos and boxes."""
-        return self.fit(X, masks=masks, boxes=boxes).transform(X, boxes=boxes)
+        return self._latents(self.fit_sources(X, masks, boxes, None))
 
     def inverse_transform(self, v: Any) -> np.ndarray:
         """Label probabilities on the canvas for v (n, n_latent): (n, height, width, n_parts + 1)."""
@@ -269,47 +281,34 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
     def views(self, X: Any, *, masks: Any = None, boxes: Any = None) -> list[View]:
         """The photos on the canvas, as the model sees them."""
         check_is_fitted(self, "model_")
-        view = partial(stages.view_of, self.placer_, self.seed_)
-        return list(map_readable(view, as_sources(X, masks, boxes), self.n_jobs, None))
+        return list(self._map_sources(self._placing.view, as_sources(X, masks, boxes), None))
+
+    def stages(self) -> Stages:
+        """The fitted model's work on one photo, apart from the estimator."""
+        check_is_fitted(self, "model_")
+        return Stages(self._placing, self._inference(), self.refine)
+
+    @property
+    def _placing(self) -> Placing:
+        return Placing(self.placer_, self.seed_)
+
+    def _latents(self, sources: Sequence[Source]) -> np.ndarray:
+        return np.reshape(list(self._map_sources(self.stages().latent, sources, None)), (-1, self.n_latent_))
 
     def _map(
         self, function: Callable[[Source], Result], X: Any, boxes: Any, on_error: OnError | None = None
     ) -> Iterator[Result]:
-        check_is_fitted(self, "model_")
-        return map_readable(function, as_sources(X, None, boxes), self.n_jobs, on_error)
+        return self._map_sources(function, as_sources(X, None, boxes), on_error)
 
     def _map_views(self, function: Callable[[View], Result], X: Any, boxes: Any) -> Iterator[Result]:
         """`function` of each photo's view."""
-        return self._map(partial(self._on_view, function), X, boxes)
+        return self._map(partial(self._placing.apply, function), X, boxes)
 
-    def _on_view(self, function: Callable[[View], Result], source: Source) -> Result:
-        return function(stages.view_of(self.placer_, self.seed_, source))
-
-    def _outcome(self, source: Source) -> stages.Outcome:
-        return stages.outcome_of(self.placer_, self.seed_, self._infer, self.refine, source)
-
-    def _labels(self, source: Source) -> np.ndarray:
-        return self._outcome(source).lifted.labels()
-
-    def _proba(self, source: Source) -> np.ndarray:
-        outcome = self._outcome(source)
-        return outcome.lifted.proba(outcome.subject.shape)
-
-    def _segment(self, source: Source) -> Segmentation:
-        outcome = self._outcome(source)
-        height, width = outcome.subject.shape
-        zoom = min(1, (PREVIEW_AREA / (height * width)) ** 0.5)
-        small = max(1, round(height * zoom)), max(1, round(width * zoom))
-        return Segmentation(
-            name=source.photo.name,
-            labels=outcome.lifted.labels(),
-            v=outcome.posterior.v,
-            placement=outcome.lifted.placement,
-            confidence=outcome.confidence,
-            preview=outcome.subject.resized(small),
-            preview_proba=outcome.lifted.proba(small),
-            diagnostics=outcome.posterior.diagnostics,
-        )
+    def _map_sources(
+        self, function: Callable[[Source], Result], sources: Sequence[Source], on_error: OnError | None
+    ) -> Iterator[Result]:
+        results = attempt_each(function, sources, self.n_jobs, self._placing.is_portable)
+        return readable(sources, results, on_error)
 
     # Files.
 

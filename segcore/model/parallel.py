@@ -1,52 +1,27 @@
-"""Spread work over threads, or over whatever backend `joblib.parallel_config` names."""
+"""Spread work over threads or processes, or over whatever backend `joblib.parallel_config` names."""
 
+import pickle
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache, partial
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from functools import lru_cache, partial
 from itertools import chain, islice
-from threading import Lock
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import ThreadpoolController
+from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+
+from segcore.model import processes
+from segcore.model.blas import serial_blas
+from segcore.read.photos import Photo
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CHUNK_SIZE = 16
-
-
-class _SerialBlas:
-    """Holds BLAS to one thread while any caller is inside: the limit is the whole process's."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._n_inside = 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._n_inside == 0:
-                self._limit = _thread_pools().limit(limits=1, user_api="blas")
-            self._n_inside += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._n_inside -= 1
-                if self._n_inside == 0:
-                    self._limit.restore_original_limits()
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
-
-    return ThreadpoolController()
-
-
-serial_blas = _SerialBlas()
-"""Keeps BLAS from competing with our threads, and its sums in one order on every machine size."""
+_PER_TASK = 4
+_TASKS_AHEAD = 4
+"""For each worker. It bounds the results that wait for a slow consumer."""
 
 
 def chunks(items: Sequence[Item], size: int = CHUNK_SIZE) -> list[Sequence[Item]]:
@@ -54,27 +29,108 @@ def chunks(items: Sequence[Item], size: int = CHUNK_SIZE) -> list[Sequence[Item]
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def n_workers(n_jobs: int | None) -> int:
+    """What `n_jobs` stands for, by joblib's rules."""
+    n_jobs = n_jobs or get_active_backend()[1] or 1
+    return 1 if n_jobs == 1 else get_active_backend(prefer="threads")[0].effective_n_jobs(n_jobs)
+
+
+def n_processes(n_jobs: int | None, photos: Sequence[Photo]) -> int:
+    """How many processes suit these photos. 0 if threads do, or if the caller has named a backend."""
+    return 0 if _is_remote() or _uses_threads(None) else processes.pool_size(n_workers(n_jobs), photos)
+
+
 def map_ordered(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
 ) -> Iterator[Result]:
     """`map(function, items)` in parallel. `function` must be pure and picklable."""
-    parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
-    # joblib runs ahead of a slow consumer without limit, so it is handed a window of items at a time.
-    remaining = iter(items)
-    while window := list(islice(remaining, 32 * effective_n_jobs(n_jobs))):
-        yield from parallel(delayed(_call)(function, item) for item in window)
+    call, size = partial(_call, function), n_workers(n_jobs)
+    if _is_remote():
+        return _on_backend(call, items, n_jobs)
+    return map(call, items) if size == 1 else _on_threads(call, items, size)
 
 
 def map_chunked(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> list[Result]:
     """As `map_ordered`, for items too quick to be worth a task each."""
-    return list(chain.from_iterable(map_ordered(partial(_map_list, function), chunks(items, 8), n_jobs)))
+    tasks = chunks(items, _PER_TASK)
+    return list(chain.from_iterable(map_ordered(partial(_map_list, function), tasks, n_jobs)))
+
+
+def map_on_processes(
+    function: Callable[[Item], Result], items: Iterable[Item], size: int
+) -> Iterator[Result]:
+    """As `map_ordered`, on `size` processes of this machine."""
+    call, tasks = partial(_call_pickled, pickle.dumps(function)), _batched(items, _PER_TASK)
+    try:
+        for results in _on_executor(processes.pool(size), call, tasks, size):
+            yield from results
+    except BrokenExecutor:
+        processes.stop()
+        raise
+
+
+def _is_remote() -> bool:
+    return not _uses_threads("threads")
+
+
+def _uses_threads(prefer: str | None) -> bool:
+    return getattr(get_active_backend(prefer=prefer)[0], "uses_threads", False)
+
+
+def _on_backend(
+    call: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    parallel = Parallel(n_jobs=n_jobs, return_as="generator")
+    # joblib runs ahead of a slow consumer without limit, so it is handed a window of items at a time.
+    for window in _batched(items, 32 * n_workers(n_jobs)):
+        yield from parallel(map(delayed(call), window))
+
+
+def _on_threads(call: Callable[[Item], Result], items: Iterable[Item], size: int) -> Iterator[Result]:
+    """Without joblib, which looks for results only every 10 ms: that is a tenth of an iteration."""
+    threads = ThreadPoolExecutor(size)
+    try:
+        yield from _on_executor(threads, call, items, size)
+    finally:
+        threads.shutdown(wait=False)
+
+
+def _on_executor(
+    executor: Executor, call: Callable[[Item], Result], items: Iterable[Item], size: int
+) -> Iterator[Result]:
+    futures = (executor.submit(call, item) for item in items)
+    pending: deque[Future] = deque(islice(futures, _TASKS_AHEAD * size))
+    try:
+        while pending:
+            pending.extend(islice(futures, 1))
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
 def _call(function: Callable[[Item], Result], item: Item) -> Result:
     with serial_blas():
         return function(item)
+
+
+def _call_pickled(function: bytes, items: Sequence) -> list:
+    with serial_blas():
+        return _map_list(_unpickled(function), items)
+
+
+@lru_cache(maxsize=2)
+def _unpickled(function: bytes) -> Any:
+    """Once for all the tasks of a call, so that a model keeps the tables that it derives."""
+    return pickle.loads(function)
 
 
 def _map_list(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import tee
 from typing import Any, TypeVar
 
 from segcore.errors import InputError
-from segcore.model.parallel import map_ordered
+from segcore.model.parallel import map_on_processes, map_ordered, n_processes
 from segcore.place.subject import Source
 from segcore.read.masks import as_masks
 from segcore.read.photos import Photo, as_photos
@@ -30,16 +31,39 @@ def as_sources(X: Any, masks: Any = None, boxes: Any = None) -> list[Source]:
     ]
 
 
-def map_readable(
-    function: Callable[[Source], Result],
+def swapped(sources: Sequence[Source], old: Iterable[Source], new: Iterable[Source]) -> list[Source]:
+    """`sources`, with each of `new` in the place of its counterpart in `old`."""
+    by_identity = dict(zip(map(id, old), list(new), strict=True))
+    return [by_identity.get(id(source), source) for source in sources]
+
+
+def attempt_each(
+    function: Callable[..., Result],
     sources: Sequence[Source],
     n_jobs: int | None,
-    on_error: OnError | None,
+    portable: bool = False,
+    extras: Iterable | None = None,
+) -> Iterator[Result | InputError]:
+    """`function` of each source and its item of `extras`, or the error if its photo cannot be decoded.
+
+    `portable` says that `function` is cheap to send to other processes.
+    """
+    attempt = partial(_attempt, function)
+    tasks = zip(sources, *(() if extras is None else (extras,)), strict=True)
+    portable = portable and all(source.mask is None for source in sources)  # a mask drags the others along
+    if not (portable and (size := n_processes(n_jobs, [source.photo for source in sources]))):
+        return map_ordered(attempt, tasks, n_jobs)
+    sent, kept = tee(tasks)
+    # Another process lacks any decoder that the caller has registered with Pillow.
+    results = zip(kept, map_on_processes(attempt, sent, size), strict=True)
+    return (attempt(task) if isinstance(result, InputError) else result for task, result in results)
+
+
+def readable(
+    sources: Sequence[Source], results: Iterable[Result | InputError], on_error: OnError | None
 ) -> Iterator[Result]:
-    """`map(function, sources)`, but a photo that cannot be decoded goes to `on_error`, if there is one."""
-    for source, result in zip(
-        sources, map_ordered(partial(_attempt, function), sources, n_jobs), strict=True
-    ):
+    """The results that are not errors. Those go to `on_error`, or are raised if there is none."""
+    for source, result in zip(sources, results, strict=True):
         if not isinstance(result, InputError):
             yield result
         elif on_error is None:
@@ -48,12 +72,12 @@ def map_readable(
             on_error(source.photo, result)
 
 
-def _attempt(function: Callable[[Source], Result], source: Source) -> Result | InputError:
+def _attempt(function: Callable[..., Result], task: tuple) -> Result | InputError:
     try:
-        return function(source)
+        return function(*task)
     except InputError:
         try:
-            source.photo.read(1)
+            task[0].photo.read(1)
         except InputError as damage:
             return damage
         raise
@@ -74,8 +98,7 @@ def _one_each(boxes: Any, n_photos: int) -> list:
     return boxes
 
 
-def probe(source: Source) -> Source:
-    """The source, once its photo has decoded and its box has been checked."""
+def probe(source: Source) -> None:
+    """Raise `InputError` unless the photo decodes and its box is sound."""
     source.photo.read(1)
     source.checked_box()
-    return source

@@ -1,34 +1,78 @@
 """The stages on either side of a model: from a photo to its view, and from the posterior back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import expit
 
-from segcore.describe.describers import Projection, choose_describer, fit_projection
+from segcore.describe.describers import is_pretrained
 from segcore.lift.lift import Lifted, enlarged, part_shares, plain_odds
 from segcore.lift.refine import EDGE_AREA, Refiner, soft_iou
-from segcore.model.parallel import map_chunked
-from segcore.model.records import Posterior, View
-from segcore.place.discovery import Discovery
+from segcore.model.records import Posterior, Segmentation, View
 from segcore.place.finder import Finder, Found
-from segcore.place.framer import Framer, fit_framer
-from segcore.place.placement import Box, Placement, Shape
-from segcore.place.scene import Scene, make_scene, sample_features
-from segcore.place.subject import Source, Subject
+from segcore.place.framer import Framer
+from segcore.place.placement import Placement
+from segcore.place.resample import blur
+from segcore.place.scene import Scene
+from segcore.place.subject import READ_AREA, Source, Subject
 
-N_DISCOVERY_PHOTOS = 200
-N_PROJECTION_PHOTOS = 32
+Result = TypeVar("Result")
+
+PREVIEW_AREA = 200 * 150
 
 
 @dataclass(frozen=True)
-class Boxed:
-    """Asks for the papers' placement: by box, or over the whole photo, with colour alone. See `Framer`."""
+class Sighting:
+    """A photo's view, where that lies in the photo, and what the search found, if there was one."""
 
-    canvas_area: int
-    square: bool = False
+    view: View
+    placement: Placement
+    found: Found | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placed(Source):
+    """A source that a fit has put on the canvas already, which spares later stages that work."""
+
+    sighting: Sighting
+
+    @classmethod
+    def of(cls, source: Source, sighting: Sighting) -> "Placed":
+        return cls(source.photo, source.mask, source.box, sighting=sighting)
+
+
+@dataclass(frozen=True)
+class Placing:
+    """Reads photos and puts them on the canvas."""
+
+    placer: Finder | Framer
+    seed: int
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether another process could do this without loading a network of its own."""
+        return isinstance(self.placer, Framer) or not is_pretrained(self.placer.features)
+
+    def sight(self, source: Source, subject: Subject | None = None, scene: Scene | None = None) -> Sighting:
+        """`subject` and `scene` are the source's own, if they are at hand."""
+        if isinstance(source, Placed):
+            return source.sighting
+        placer, subject = self.placer, subject or source.read()
+        if isinstance(placer, Framer):
+            placement = placer.place(subject)
+            return Sighting(subject.view(placement, placer.canvas, self.seed), placement, None)
+        scene = scene or placer.scene(subject)
+        found = placer.find(scene)
+        return Sighting(placer.view(subject, scene, found, self.seed), found.in_photo, found)
+
+    def view(self, source: Source) -> View:
+        return self.sight(source).view
+
+    def apply(self, function: Callable[[View], Result], source: Source) -> Result:
+        """`function` of the photo's view."""
+        return function(self.view(source))
 
 
 @dataclass(frozen=True)
@@ -41,34 +85,55 @@ class Outcome:
     confidence: float
 
 
-def view_of(placer: Finder | Framer, seed: int, source: Source) -> View:
-    """Read a photo and put it on the canvas."""
-    subject = source.read()
-    if isinstance(placer, Framer):
-        return subject.view(placer.place(subject), placer.canvas, seed)
-    scene = placer.scene(subject)
-    return placer.view(subject, scene, placer.find(scene), seed)
+@dataclass(frozen=True)
+class Stages:
+    """All that a worker needs to segment photos: `infer` is the model."""
+
+    placing: Placing
+    infer: Callable[[View], Posterior]
+    refine: bool
+
+    def latent(self, source: Source) -> np.ndarray:
+        return self.infer(self.placing.view(source)).v
+
+    def labels(self, source: Source) -> np.ndarray:
+        return self._outcome(source).lifted.labels()
+
+    def proba(self, source: Source) -> np.ndarray:
+        outcome = self._outcome(source)
+        return outcome.lifted.proba(outcome.subject.shape)
+
+    def segment(self, source: Source) -> Segmentation:
+        outcome = self._outcome(source)
+        height, width = outcome.subject.shape
+        zoom = min(1, (PREVIEW_AREA / (height * width)) ** 0.5)
+        small = max(1, round(height * zoom)), max(1, round(width * zoom))
+        return Segmentation(
+            name=source.photo.name,
+            labels=outcome.lifted.labels(),
+            v=outcome.posterior.v,
+            placement=outcome.lifted.placement,
+            confidence=outcome.confidence,
+            preview=outcome.subject.resized(small),
+            preview_proba=outcome.lifted.proba(small),
+            diagnostics=outcome.posterior.diagnostics,
+        )
+
+    def _outcome(self, source: Source) -> Outcome:
+        finder = self.placing.placer if self.refine and isinstance(self.placing.placer, Finder) else None
+        subject = source.read(EDGE_AREA if finder and isinstance(source, Placed) else READ_AREA)
+        sighting = self.placing.sight(source, subject)
+        posterior = self.infer(sighting.view)
+        if finder is None or sighting.found is None:
+            return _interpolated(subject, sighting.placement, posterior)
+        if not isinstance(source, Placed) and subject.rgb.shape[:2] != subject.shape:
+            subject = source.read(EDGE_AREA)
+        return _refined(subject, finder, sighting.found, posterior)
 
 
-def outcome_of(
-    placer: Finder | Framer, seed: int, infer: Callable[[View], Posterior], refine: bool, source: Source
-) -> Outcome:
-    """Read and place a photo, infer its posterior, and lift that back."""
-    subject = source.read()
-    if isinstance(placer, Framer):
-        placement = placer.place(subject)
-        return _interpolated(subject, placement, infer(subject.view(placement, placer.canvas, seed)))
-    scene = placer.scene(subject)
-    found = placer.find(scene)
-    posterior = infer(placer.view(subject, scene, found, seed))
-    placement = scene.frame.then(found.placement, scene.grid)
-    if not refine:
-        return _interpolated(subject, placement, posterior)
-    sharp = subject if subject.rgb.shape[:2] == subject.shape else source.read(EDGE_AREA)
-    refined = Refiner(sharp, scene, found, posterior, placer.weights).refine()
-    figure = enlarged(refined.figure, subject.shape)
-    lifted = Lifted(sharp.opaque(subject.in_box(figure)), refined.odds, part_shares(posterior), placement)
-    return Outcome(subject, posterior, lifted, _confidence(placer, scene, found, refined.agreement))
+def warm_up() -> None:
+    """Have numba load its own machinery, which is most of the cost of a first photo."""
+    blur(np.zeros((1, 1)), 1)
 
 
 def _interpolated(subject: Subject, placement: Placement, posterior: Posterior) -> Outcome:
@@ -81,52 +146,15 @@ def _interpolated(subject: Subject, placement: Placement, posterior: Posterior) 
     return Outcome(subject, posterior, lifted, soft_iou(belief > 0.5, belief))
 
 
-def _confidence(finder: Finder, scene: Scene, found: Found, agreement: float) -> float:
+def _refined(subject: Subject, finder: Finder, found: Found, posterior: Posterior) -> Outcome:
+    refined = Refiner(subject, found, posterior, finder.weights).refine()
+    figure = subject.opaque(subject.in_box(enlarged(refined.figure, subject.shape)))
+    lifted = Lifted(figure, refined.odds, part_shares(posterior), found.in_photo)
+    return Outcome(subject, posterior, lifted, _confidence(finder, found, refined.agreement))
+
+
+def _confidence(finder: Finder, found: Found, agreement: float) -> float:
     """High if the figure is what the cues say, and only if the photo's edges are those of the class."""
-    expected = found.placement.lift(finder.template.mask, scene.grid, extend=False)
+    expected = found.placement.lift(finder.template.mask, found.grid, extend=False)
     typical = soft_iou(found.figure, expected) + soft_iou(found.figure, expit(found.evidence - 1))
     return float((0.7 * agreement + 0.15 * typical) * expit(7 * (found.match - 0.35)))
-
-
-def learn_framer(sources: Sequence[Source], boxed: Boxed, n_jobs: int | None) -> Framer:
-    """The papers' placement, sized for these photos."""
-    return fit_framer(map_chunked(_extent, sources, n_jobs), boxed.canvas_area, boxed.square)
-
-
-def learn_finder(
-    sources: Sequence[Source],
-    features: str,
-    align: bool,
-    flip: bool,
-    seed: int,
-    n_jobs: int | None,
-    verbose: int,
-) -> Finder:
-    """Discover the object in some of the photos, those with masks first."""
-    sources = spread_sample(sources, N_DISCOVERY_PHOTOS)
-    samples = map_chunked(partial(_sample, features), spread_sample(sources, N_PROJECTION_PHOTOS), n_jobs)
-    projection = fit_projection(np.concatenate(samples))
-    scenes = map_chunked(partial(_scene, features, projection), sources, n_jobs)
-    return Discovery(scenes, seed, n_jobs, verbose).run(features, projection, align, flip)
-
-
-def spread_sample(sources: Sequence[Source], n: int) -> list[Source]:
-    """At most `n` sources, evenly spaced: as many with a mask as there are, then others."""
-    chosen: list[int] = []
-    for masked in (True, False):
-        group = [i for i, source in enumerate(sources) if (source.mask is not None) == masked]
-        count = min(n - len(chosen), len(group))
-        chosen += [group[k * len(group) // count] for k in range(count)]
-    return [sources[i] for i in sorted(chosen)]
-
-
-def _extent(source: Source) -> tuple[Shape, Box | None]:
-    return source.photo.shape, source.checked_box()
-
-
-def _sample(features: str, source: Source) -> np.ndarray:
-    return sample_features(source.read(), choose_describer(features))
-
-
-def _scene(features: str, projection: Projection, source: Source) -> Scene:
-    return make_scene(source.read(), choose_describer(features), projection)

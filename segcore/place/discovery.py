@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segcore.describe.describers import Projection
+from segcore.describe.describers import Projection, is_pretrained
 from segcore.describe.evidence import Evidence, fit_evidence
 from segcore.describe.gradients import N_ORIENTATIONS
 from segcore.model.parallel import map_chunked
@@ -53,7 +53,7 @@ class Schedule:
 
 def schedule_for(features: str, n_masked: int, n_scenes: int) -> Schedule:
     """Pretrained features earn more trust than texture, and true masks more than found ones."""
-    pretrained = features.startswith("dino")
+    pretrained = is_pretrained(features)
     if n_masked:
         weights = Weights(0.3, 0.6, 0.3, 2) if pretrained else Weights(0.4, 0.45, 0.3, 2)
         return Schedule(3 if n_masked == n_scenes else 5, weights, weights, 700, 1, 180_000)

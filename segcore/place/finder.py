@@ -33,12 +33,25 @@ class Found:
         log p(features | figure) - log p(features | ground).
     match
         How like the class the edges are: 1 for a typical photo, and as low as 0 for noise.
+    frame, colour_bins
+        The scene's own, which is all of it that later stages need.
     """
 
     placement: Placement
     figure: np.ndarray
     evidence: np.ndarray
     match: float
+    frame: Placement
+    colour_bins: np.ndarray
+
+    @property
+    def grid(self) -> Shape:
+        return self.figure.shape[0], self.figure.shape[1]
+
+    @property
+    def in_photo(self) -> Placement:
+        """Where the canvas lies in the photo."""
+        return self.frame.then(self.placement, self.grid)
 
 
 @dataclass(frozen=True)
@@ -89,13 +102,13 @@ class Finder:
         if self.align:
             placement = matcher.adjust(figure, placement)
         figure = cut.solve(self._odds(scene, placement, evidence, figure))
-        response = matcher.face(figure, placement)[1]
-        return Found(placement, figure, evidence, 1 + response - self.template.response)
+        match = 1 + matcher.face(figure, placement)[1] - self.template.response
+        return Found(placement, figure, evidence, match, scene.frame, scene.colour_bins)
 
     def view(self, subject: Subject, scene: Scene, found: Found, seed: int) -> View:
         """The photo on the canvas."""
         canvas, placement = self.canvas, found.placement
-        plain = subject.view(scene.frame.then(placement, scene.grid), canvas, seed)
+        plain = subject.view(found.in_photo, canvas, seed)
         beyond = ~placement.footprint(scene.grid, canvas)
         return replace(
             plain,

@@ -17,6 +17,8 @@ from sklearn.base import clone
 from segcore.errors import InputError
 from segcore.model.estimator import Segmenter
 from segcore.model.parameters import FREE_PARAMETERS
+from segcore.model.sources import as_sources
+from segcore.place.subject import Source
 from segcore.write.run_files import Run, read_run
 from segcore.write.run_folder import (
     FORMAT,
@@ -66,7 +68,10 @@ def fit_run(
     info = _describe("fit", model, inputs, exports)
     with _opened(output, info, inputs, [MODEL, *exports.files(inputs.photos)], overwrite, resume) as todo:
         if todo:
-            _write_results(_fitted(model, inputs, output, info), inputs, output, info, exports, [MODEL])
+            fitted, sources = _fitted(model, inputs, output, info)
+            _write_results(
+                ResultWriter(fitted, inputs, output.stage, exports), sources, output, info, [MODEL]
+            )
     return read_run(folder)
 
 
@@ -90,7 +95,9 @@ def segment_run(
     info["digests"]["model"] = model_digest(model)
     with _opened(output, info, inputs, exports.files(inputs.photos), overwrite, resume) as todo:
         if todo:
-            _write_results(model, inputs, output, info, exports, [])
+            _write_results(
+                ResultWriter(model, inputs, output.stage, exports), _sources(inputs), output, info, []
+            )
     return read_run(folder)
 
 
@@ -159,10 +166,13 @@ def _settings(info: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _fitted(model: Segmenter, inputs: Inputs, output: RunFolder, info: dict[str, Any]) -> Segmenter:
+def _fitted(
+    model: Segmenter, inputs: Inputs, output: RunFolder, info: dict[str, Any]
+) -> tuple[Segmenter, list[Source]]:
     path = output.stage / MODEL
     if path.exists():
-        return model.load(path).set_params(**{name: getattr(model, name) for name in FREE_PARAMETERS})
+        free = {name: getattr(model, name) for name in FREE_PARAMETERS}
+        return model.load(path).set_params(**free), _sources(inputs)
     if model.verbose and info["mask_rule"]:
         print(info["mask_rule"], flush=True)
     with _timed(info, "fit"):
@@ -170,29 +180,28 @@ def _fitted(model: Segmenter, inputs: Inputs, output: RunFolder, info: dict[str,
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Left out of the fit")  # the run lists such photos itself
             model = clone(model)
-            model.fit(inputs.photos, masks=inputs.masks, boxes=inputs.boxes, checkpoint=checkpoint)
+            sources = model.fit_sources(inputs.photos, inputs.masks, inputs.boxes, checkpoint)
     write_json(output.stage / INFO, info)
     model.save(path)
-    return model
+    return model, sources
+
+
+def _sources(inputs: Inputs) -> list[Source]:
+    return as_sources(inputs.photos, None, inputs.boxes)
 
 
 def _write_results(
-    model: Segmenter,
-    inputs: Inputs,
-    output: RunFolder,
-    info: dict[str, Any],
-    exports: Exports,
-    more: list[str],
+    writer: ResultWriter, sources: list[Source], output: RunFolder, info: dict[str, Any], more: list[str]
 ) -> None:
-    writer = ResultWriter(model, inputs, output.stage, exports)
+    model = writer.model
     with _timed(info, "segment"):
-        writer.segment()
+        writer.segment(sources)
     info["skipped"] |= writer.skipped
     info |= {"status": "finished", "n_photos": len(writer.kept), "converged": model.converged_}
     info["history"] = [float(value) for value in model.history_]
     with _timed(info, "report"):
         writer.finish(info)
-    output.publish(info, [*more, *exports.files(writer.kept)])
+    output.publish(info, [*more, *writer.exports.files(writer.kept)])
 
 
 @contextmanager

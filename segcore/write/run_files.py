@@ -5,6 +5,7 @@ import os
 import zlib
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -19,31 +20,39 @@ from segcore.read.decode import open_picture
 from segcore.read.lazy import Lazy
 from segcore.read.photos import Photo, load_images
 from segcore.read.tables import guard, unguard
-from segcore.write.atomic import atomic_path
+from segcore.write.atomic import write_bytes
 from segcore.write.run_folder import MASKS, MODEL, TABLE, is_finished, read_info
 
 _PLACEMENT = ["x", "y", "scale_x", "scale_y", "flip"]
 
 
-def write_mask(path: Path, labels: np.ndarray) -> None:
+def mask_png(labels: np.ndarray) -> bytes:
     """A paletted PNG whose indices are the labels."""
     image = Image.fromarray(labels)
     image.putpalette(PALETTE.tobytes())
-    with atomic_path(path) as temporary:
-        image.save(temporary, compress_type=zlib.Z_RLE)
+    return _png(image)
+
+
+def cutout_png(photo: Photo, labels: np.ndarray) -> bytes:
+    """An RGBA PNG that keeps nothing of the background."""
+    image = Image.new("RGBA", labels.shape[::-1])
+    image.paste(Image.fromarray(photo.read()), mask=Image.fromarray(labels > 0))
+    return _png(image)
+
+
+def _png(image: Image.Image) -> bytes:
+    buffer = BytesIO()
+    image.save(buffer, "png", compress_type=zlib.Z_RLE)
+    return buffer.getvalue()
+
+
+def write_mask(path: Path, labels: np.ndarray) -> None:
+    write_bytes(path, mask_png(labels))
 
 
 def read_mask(path: Path) -> np.ndarray:
     with open_picture(path) as image:
         return np.array(image)
-
-
-def write_cutout(path: Path, photo: Photo, labels: np.ndarray) -> None:
-    """An RGBA PNG that keeps nothing of the background."""
-    image = Image.new("RGBA", labels.shape[::-1])
-    image.paste(Image.fromarray(photo.read()), mask=Image.fromarray(labels > 0))
-    with atomic_path(path) as temporary:
-        image.save(temporary, compress_type=zlib.Z_RLE)
 
 
 def open_table(path: Path, mode: str) -> TextIO:

@@ -9,22 +9,26 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
-from joblib import cpu_count, effective_n_jobs
+from joblib import cpu_count
 
 from segcore.draw.report import Report
 from segcore.errors import InputError
 from segcore.model.estimator import Segmenter
+from segcore.model.parallel import n_workers
 from segcore.model.progress import tracked
-from segcore.model.records import Segmentation
+from segcore.model.sources import attempt_each
+from segcore.place.subject import Source
 from segcore.read.coco import write_coco
 from segcore.read.photos import Photo
-from segcore.write.atomic import atomic_path
-from segcore.write.run_files import open_table, read_mask, table_header, table_row, write_cutout, write_mask
+from segcore.write.atomic import atomic_path, write_bytes
+from segcore.write.run_files import open_table, read_mask, table_header
 from segcore.write.run_folder import COCO, CUTOUTS, MASKS, REPORT, TABLE, write_json
 from segcore.write.run_inputs import Inputs
+from segcore.write.run_record import Record, make_record
 
 CHECKPOINT_SECONDS = 20.0
 _PROGRESS, _ROWS = "progress.json", "rows"
@@ -60,17 +64,19 @@ class ResultWriter:
     def kept(self) -> list[Photo]:
         return [photo for photo in self.inputs.photos if photo.file_name not in self.skipped]
 
-    def segment(self) -> None:
-        """Write each remaining photo's pictures and row."""
-        n_writers = min(effective_n_jobs(self.model.n_jobs), cpu_count())
+    def segment(self, sources: Sequence[Source]) -> None:
+        """Write each remaining photo's pictures and row. `sources` are those of all the photos."""
+        n_writers = min(n_workers(self.model.n_jobs), cpu_count())  # a write mostly waits for the disk
         saved_at = time.monotonic()
         with self._open_table() as table, ThreadPoolExecutor(n_writers) as writers:
             rows = csv.writer(table)
-            for photo, segmentation in self._remaining():
-                self._pending.append(writers.submit(self._write_pictures, photo, segmentation))
+            for photo, record in self._remaining(sources[self._n_done :]):
+                for folder, picture in record.pictures.items():
+                    path = self.folder / folder / f"{photo.name}.png"
+                    self._pending.append(writers.submit(write_bytes, path, picture))
                 self._wait(leaving=2 * (n_writers - 1))
-                rows.writerow(table_row(segmentation, self.model.n_parts_))
-                self.report.add(segmentation)
+                rows.writerow(record.row)
+                self.report.take(record.entry)
                 if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                     self._checkpoint(table)
                     saved_at = time.monotonic()
@@ -87,27 +93,19 @@ class ResultWriter:
         with atomic_path(self.folder / TABLE) as temporary:
             shutil.copyfile(self.folder / _ROWS, temporary)
 
-    def _remaining(self) -> Iterator[tuple[Photo, Segmentation]]:
-        photos, boxes, start = self.inputs.photos, self.inputs.boxes, self._n_done
-        if start == len(photos):
-            return
-        boxes = None if boxes is None else boxes[start:]
-        results = self.model.segment(photos[start:], boxes=boxes, on_error=self._skip)
-        for segmentation in tracked(results, "Segmenting", len(photos) - start, self.model.verbose):
-            while photos[self._n_done].name != segmentation.name:
-                self._n_done += 1
-            photo = photos[self._n_done]
+    def _remaining(self, sources: Sequence[Source]) -> Iterator[tuple[Photo, Record]]:
+        model, stages = self.model, self.model.stages()
+        make = partial(make_record, stages, self.exports.cutouts)
+        requests = map(self.report.request, range(self._n_done, len(self.inputs.photos)))
+        records = attempt_each(make, sources, model.n_jobs, stages.placing.is_portable, requests)
+        for source, record in zip(
+            tracked(sources, "Segmenting", len(sources), model.verbose), records, strict=True
+        ):
             self._n_done += 1
-            self.skipped.pop(photo.file_name, None)  # an earlier attempt may have failed to read it
-            yield photo, segmentation
-
-    def _skip(self, photo: Photo, error: InputError) -> None:
-        self.skipped[photo.file_name] = str(error)
-
-    def _write_pictures(self, photo: Photo, segmentation: Segmentation) -> None:
-        write_mask(self.folder / MASKS / f"{photo.name}.png", segmentation.labels)
-        if self.exports.cutouts:
-            write_cutout(self.folder / CUTOUTS / f"{photo.name}.png", photo, segmentation.labels)
+            if isinstance(record, InputError):
+                self.skipped[source.photo.file_name] = str(record)
+            else:
+                yield source.photo, record
 
     def _wait(self, leaving: int) -> None:
         while len(self._pending) > leaving:

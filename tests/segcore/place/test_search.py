@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from segcore import make_cars
-from segcore.model.stages import learn_finder
+from segcore.model.placers import learn_finder
 from segcore.place import matching
 from segcore.place.placement import Placement
 from segcore.place.subject import Source
@@ -14,7 +14,7 @@ PIXELS = [photo.read() for photo in CARS.photos]
 
 
 def learn(arrays):
-    return learn_finder([Source(photo) for photo in as_photos(arrays)], "texture", True, True, 0, 1, 0)
+    return learn_finder([Source(photo) for photo in as_photos(arrays)], "texture", True, True, 0, 1, 0)[0]
 
 
 def find(finder, pixels):

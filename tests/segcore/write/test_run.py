@@ -191,15 +191,15 @@ def test_a_failure_at_any_step_keeps_the_old_run_or_resumes_to_the_new(
 
 def test_resuming_repeats_no_work_and_refuses_changes(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(run_results, "CHECKPOINT_SECONDS", -1)
-    run, write_mask, written = tmp_path / "run", run_results.write_mask, []
+    run, write_bytes, written = tmp_path / "run", run_results.write_bytes, []
 
-    def interrupted_once(path, labels):
+    def interrupted_once(path, content):
         written.append(path.name)
         if written[2:] == ["z.png"]:
             raise KeyboardInterrupt
-        write_mask(path, labels)
+        write_bytes(path, content)
 
-    monkeypatch.setattr(run_results, "write_mask", interrupted_once)
+    monkeypatch.setattr(run_results, "write_bytes", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         fit_run(quick(), photos, run)
     with pytest.raises(InputError, match="--resume"):
@@ -207,7 +207,7 @@ def test_resuming_repeats_no_work_and_refuses_changes(photos, tmp_path, monkeypa
     with pytest.raises(InputError, match="changed: boxes, coco, random_state"):
         fit_run(quick(random_state=1), photos, run, boxes=[(1, 1, 40, 40)] * 3, coco=True, resume=True)
     with monkeypatch.context() as patch:
-        patch.setattr(PCASeg, "fit", None)
+        patch.setattr(PCASeg, "fit_sources", None)
         for _ in range(2):
             fit_run(quick(n_jobs=2), photos, run, resume=True)
     assert written[2:] == ["z.png", "z.png"]
