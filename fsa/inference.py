@@ -130,13 +130,15 @@ def infer(model: Model, view: View) -> Posterior:
     """
     rng = np.random.default_rng(view.seed)
     pixels, laplace, counts = warm_up(model, view, N_CHAINS, rng)
-    proba, slope, draws, shrinks = np.zeros_like(pixels.evidence), np.zeros_like(laplace.centre), [], []
+    prior, proba, draws, shrinks = np.zeros_like(pixels.evidence), np.zeros_like(pixels.evidence), [], []
     for sweep in islice(sweeps(model, pixels, laplace, counts, rng), N_SWEEPS):
         proba += sweep.posterior
-        slope += log_posterior_gradient(model.shape, sweep.v, sweep.prior, sweep.posterior)
+        prior += sweep.prior
         draws.append(sweep.v)
         shrinks.append(sweep.shrinks)
-    v = np.mean(draws, axis=(0, 1)) + laplace.covariance[0] @ slope.mean(axis=0) / N_SWEEPS
+    v = np.mean(draws, axis=(0, 1))
+    prior, proba = (total.mean(axis=0, keepdims=True) / N_SWEEPS for total in (prior, proba))
+    v += laplace.covariance[0] @ log_posterior_gradient(model.shape, v[None], prior, proba)[0]  # it is linear
     diagnostics = {
         "shrinks": float(np.mean(shrinks)),
         "ess": float(effective_sample_size(np.array(draws)).mean()),
@@ -144,8 +146,7 @@ def infer(model: Model, view: View) -> Posterior:
     }
     prior, canvas = model.shape.proba(v[None])[0], view.valid.shape
     shape_odds = np.log(prior[1:].sum(axis=0) / prior[0]).reshape(canvas)
-    mean_proba = proba.mean(axis=0).T.reshape(*canvas, -1) / N_SWEEPS
-    return Posterior(v, np.ascontiguousarray(mean_proba), shape_odds, diagnostics)
+    return Posterior(v, np.ascontiguousarray(proba[0].T).reshape(*canvas, -1), shape_odds, diagnostics)
 
 
 def draw_posterior(model: Model, n_draws: int, view: View) -> np.ndarray:

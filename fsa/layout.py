@@ -12,7 +12,6 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from segcore.describe.colour import to_lab
-from segcore.describe.evidence import widen
 from segcore.model.records import View
 
 N_STARTS = 8
@@ -47,7 +46,7 @@ def _looks(views: Sequence[View], places: np.ndarray, weights: np.ndarray) -> np
     """Colour, position and features, as (n, n_channels, n_places), centred within each figure."""
 
     def gather(images: list[np.ndarray]) -> np.ndarray:
-        channels = widen(np.stack([image.reshape(-1, image.shape[2])[places] for image in images]))
+        channels = np.stack([image.reshape(-1, image.shape[2])[places] for image in images], dtype=np.float32)
         return _standardise(channels.swapaxes(1, 2), weights)
 
     height, width = views[0].valid.shape

@@ -34,7 +34,7 @@ class PartEvidence:
 
     def log_ratios(self, features: np.ndarray) -> np.ndarray:
         """log p(features | part) - log p(features | figure), as (n_parts, n_pixels)."""
-        logits = np.ascontiguousarray(self.network.log_ratios(features).reshape(-1, len(self.shares)).T)
+        logits = self.network.log_ratios(features).reshape(len(self.shares), -1)
         logits -= logits.max(axis=0)
         return logits - np.log(self.shares.astype(np.float32) @ np.exp(logits))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pcaseg.settings import Settings
-from segcore.describe.colour import N_CHROMA, N_LIGHT, colour_bins, colour_odds, to_lab
+from segcore.describe.colour import N_BINS, colour_bins, colour_odds, to_lab
 from segcore.model.jit import kernel
 from segcore.model.records import View
 
@@ -36,7 +36,7 @@ class RgbHistogram:
 class LabHistogram:
     """Lab bins that are smoothed, so that a colour speaks for its neighbours too."""
 
-    size = N_LIGHT * N_CHROMA**2
+    size = N_BINS
 
     def bins(self, rgb: np.ndarray) -> np.ndarray:
         return colour_bins(to_lab(rgb))

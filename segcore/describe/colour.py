@@ -16,6 +16,10 @@ _CUBE_ROOT = np.where(_STEPS > 0.008856, np.cbrt(_STEPS), 7.787 * _STEPS + 16 / 
 
 N_LIGHT, N_CHROMA = 24, 17
 """Histogram bins along L, and along each of a and b."""
+N_BINS = N_LIGHT * N_CHROMA**2
+FLOOR = 0.02
+"""The share that the figure's and the ground's histograms take of each other, which bounds the odds."""
+_PAD = N_CHROMA**2
 _CHROMA = np.arange(-128, 129)
 _CHROMA_BIN = np.rint(N_CHROMA // 2 + 3.2 * np.arcsinh(_CHROMA / 9)).clip(0, N_CHROMA - 1).astype(np.int32)
 
@@ -41,15 +45,20 @@ def standard_bins(values: np.ndarray) -> np.ndarray:
     return ((first * N_CHROMA + second) * N_CHROMA + third).reshape(values.shape[:-1])
 
 
-def colour_odds(bins: np.ndarray, figure: np.ndarray, ground: np.ndarray, floor: float = 0.02) -> np.ndarray:
+def colour_odds(bins: np.ndarray, figure: np.ndarray, ground: np.ndarray) -> np.ndarray:
     """log p(colour | figure) - log p(colour | ground) for each bin, from smoothed histograms.
 
-    `figure` and `ground` weigh the pixels of `bins`. Each histogram takes a share `floor` of the other, which
-    bounds the odds. Index the result with bins.
+    `figure` and `ground` weigh the pixels of `bins`. Index the result with bins.
     """
     weights = (np.ascontiguousarray(weight, np.float32).ravel() for weight in (figure, ground))
-    inside, outside = (_histogram(bins.ravel(), weight) + np.float32(1e-6) for weight in weights)
-    return np.log((inside + floor * outside) / (outside + floor * inside))
+    ratios = _plain_ratios(bins.ravel(), *weights)
+    return np.log(ratios, out=ratios)
+
+
+def banded_odds(bins: np.ndarray, figure: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
+    """`colour_odds` (n, N_BINS) of p(figure) and its complement, each times its `row_weights` (h, 2, n)."""
+    ratios = _banded_ratios(bins, np.asarray(figure, np.float32), row_weights)
+    return np.log(ratios, out=ratios)
 
 
 @kernel(fastmath={"contract"})
@@ -78,18 +87,53 @@ def _colour_bins(lab: np.ndarray, chroma_bin: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _histogram(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Normalised, and smoothed by (1, 4, 1) along each axis."""
-    n_bins, pad = N_LIGHT * N_CHROMA**2, N_CHROMA**2
-    counts, smooth = np.zeros(n_bins + 2 * pad, np.float32), np.zeros(n_bins + 2 * pad, np.float32)
-    total = 1e-9
+def _plain_ratios(bins: np.ndarray, figure: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    counts, ratios = np.zeros((2, N_BINS + 2 * _PAD), np.float32), np.empty(N_BINS, np.float32)
     for i in range(len(bins)):
-        counts[pad + bins[i]] += weights[i]
-        total += weights[i]
-    share = np.float32(1 / (6 * total ** (1 / 3)))
-    for stride in (1, N_CHROMA, pad):  # wraps around at the ends of a and b, where no real colour lies
-        before, here, after, out = counts[pad - stride :], counts[pad:], counts[pad + stride :], smooth[pad:]
-        for i in range(n_bins):
-            out[i] = share * (before[i] + np.float32(4) * here[i] + after[i])
-        counts, smooth = smooth, counts
-    return counts[pad : pad + n_bins]
+        counts[0, _PAD + bins[i]] += figure[i]
+        counts[1, _PAD + bins[i]] += ground[i]
+    _set_ratios(ratios, counts)
+    return ratios
+
+
+@kernel(fastmath={"contract"})
+def _banded_ratios(bins: np.ndarray, figure: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
+    n_tables = row_weights.shape[2]
+    counts, ratios = (
+        np.zeros((n_tables, 2, N_BINS + 2 * _PAD), np.float32),
+        np.empty((n_tables, N_BINS), np.float32),
+    )
+    for y in range(bins.shape[0]):
+        for x in range(bins.shape[1]):
+            place, inside = np.uint32(_PAD + bins[y, x]), figure[y, x]
+            for k in range(n_tables):
+                counts[k, 0, place] += inside * row_weights[y, 0, k]
+                counts[k, 1, place] += (np.float32(1) - inside) * row_weights[y, 1, k]
+    for k in range(n_tables):
+        _set_ratios(ratios[k], counts[k])
+    return ratios
+
+
+@kernel(fastmath={"contract", "reassoc"})
+def _set_ratios(ratios: np.ndarray, counts: np.ndarray) -> None:
+    """Of two padded histograms, once each is normalised and smoothed by (1, 4, 1) along each axis."""
+    smooth = np.zeros(counts.shape, np.float32)
+    for side in range(2):
+        source, target, total = counts[side], smooth[side], np.float32(0)
+        for i in range(len(source)):
+            total += source[i]
+        share = np.float32(1 / (6 * (total + 1e-9) ** (1 / 3)))
+        for stride in (1, N_CHROMA, _PAD):  # wraps around at the ends of a and b, where no real colour lies
+            before, here, after, out = (
+                source[_PAD - stride :],
+                source[_PAD:],
+                source[_PAD + stride :],
+                target[_PAD:],
+            )
+            for i in range(N_BINS):
+                out[i] = share * (before[i] + np.float32(4) * here[i] + after[i])
+            source, target = target, source
+    figure, ground = smooth[0, _PAD:], smooth[1, _PAD:]
+    for i in range(N_BINS):
+        inside, outside = figure[i] + np.float32(1e-6), ground[i] + np.float32(1e-6)
+        ratios[i] = (inside + np.float32(FLOOR) * outside) / (outside + np.float32(FLOOR) * inside)

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segcore.describe import network
+from segcore.model.jit import kernel
+
 STEPS_PER_UNIT = 16
 N_HIDDEN = 48
 BATCH_SIZE = 256
-LEARNING_RATE = 0.01
+UNIT = np.float32(1 / STEPS_PER_UNIT)
 
 
 @dataclass(frozen=True)
@@ -22,41 +25,39 @@ class Evidence:
     output_weights: np.ndarray
     output_bias: np.ndarray
 
+    def __post_init__(self) -> None:
+        """Kernels do not check their bounds, and a network may come from a file."""
+        units, classes = self.hidden_bias.size, self.output_bias.size
+        shapes = (self.hidden_weights.shape[1:], self.hidden_bias.shape, self.output_bias.shape)
+        if shapes != ((units,), (units,), (classes,)) or self.output_weights.shape != (units, classes):
+            raise ValueError("the sizes of its arrays disagree")
+
+    @classmethod
+    def of(cls, weights: np.ndarray, sizes: network.Sizes) -> "Evidence":
+        """The inverse of `flat`."""
+        hidden, hidden_bias, output, output_bias = network.layers(weights, sizes)
+        return cls(hidden, hidden_bias, output.T.copy(), output_bias)
+
+    def flat(self) -> tuple[np.ndarray, network.Sizes]:
+        """As the kernels take it."""
+        arrays = (self.hidden_weights, self.hidden_bias, self.output_weights.T, self.output_bias)
+        sizes = (len(self.hidden_weights), len(self.hidden_bias), len(self.output_bias))
+        return np.concatenate(arrays, axis=None, dtype=np.float32), sizes
+
     def log_ratios(self, features: np.ndarray) -> np.ndarray:
-        """(..., n_features) to (..., n_classes) float32."""
-        flat = widen(features).reshape(-1, features.shape[-1])
-        return self._forward(flat)[1].reshape(*features.shape[:-1], -1)
-
-    def _forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        hidden = features @ self.hidden_weights
-        hidden += self.hidden_bias
-        np.maximum(hidden, 0, out=hidden)
-        return hidden, hidden @ self.output_weights + self.output_bias
-
-    def gradients(self, features: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
-        """Of the mean cross-entropy, in the order of the fields."""
-        hidden, logits = self._forward(features)
-        error = np.ascontiguousarray(logits.T)
-        error = np.exp(error - error.max(axis=0))
-        error /= error.sum(axis=0)
-        error[labels, np.arange(len(labels))] -= 1
-        error /= len(labels)
-        back = (error.T @ self.output_weights.T) * (hidden > 0)
-        return [features.T @ back, back.sum(axis=0), (error @ hidden).T, error.sum(axis=1)]
+        """Narrow features (..., n_features) to (n_classes, ...) float32."""
+        rows = features.reshape(features[..., 0].size, len(self.hidden_weights))
+        return network.logits_of(*self.flat(), rows, UNIT).reshape(-1, *features.shape[:-1])
 
 
 def narrow(features: np.ndarray) -> np.ndarray:
     """Features of about unit scale as int8, in which they are kept."""
-    return np.rint(features * np.float32(STEPS_PER_UNIT)).clip(-127, 127).astype(np.int8)
+    return to_int8(features, STEPS_PER_UNIT)
 
 
-def widen(features: np.ndarray) -> np.ndarray:
-    """Features as float32, undoing `narrow`."""
-    return (
-        features * np.float32(1 / STEPS_PER_UNIT)
-        if features.dtype == np.int8
-        else np.asarray(features, np.float32)
-    )
+def to_int8(values: np.ndarray, scale: float = 1) -> np.ndarray:
+    """`values` times `scale`, rounded and held within ±127."""
+    return _to_int8(np.asarray(values, np.float32).ravel(), np.float32(scale)).reshape(values.shape)
 
 
 def fit_evidence(
@@ -68,27 +69,25 @@ def fit_evidence(
     start: Evidence | None = None,
     decay: float = 0.05,
 ) -> Evidence:
-    """Train by AdamW on class-balanced batches of `features` (n, n_features) and `labels` (n,)."""
-    start = start or _random_evidence(features.shape[1], n_classes, rng)
-    weights = [array.copy() for array in vars(start).values()]
-    evidence = Evidence(*weights)
-    members = [rows for label in range(n_classes) if len(rows := np.flatnonzero(labels == label))]
-    if not members:
-        return evidence
-    batches = np.hstack([rng.choice(rows, (n_steps, max(1, BATCH_SIZE // len(members)))) for rows in members])
-    moments = [(np.zeros_like(array), np.zeros_like(array)) for array in weights]
-    for step, batch in enumerate(batches, 1):
-        rate = LEARNING_RATE * (1 - (step - 1) / n_steps)
-        unbiased = rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        gradients = evidence.gradients(widen(features[batch]), labels[batch])
-        for array, gradient, (mean, square) in zip(weights, gradients, moments, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient * gradient - square)
-            array -= unbiased * mean / (np.sqrt(square) + 1e-8) + rate * decay * array
-    return evidence
+    """Train on class-balanced batches of narrow `features` (n, n_features) and `labels` (n,)."""
+    weights, sizes = (start or _random_evidence(features.shape[1], n_classes, rng)).flat()
+    if members := [rows for label in range(n_classes) if len(rows := np.flatnonzero(labels == label))]:
+        batches = np.hstack(
+            [rng.choice(rows, (n_steps, max(1, BATCH_SIZE // len(members)))) for rows in members]
+        )
+        network.train(weights, sizes, features, UNIT, labels.astype(np.intp), batches, float(decay))
+    return Evidence.of(weights, sizes)
 
 
 def _random_evidence(n_features: int, n_classes: int, rng: np.random.Generator) -> Evidence:
     hidden = rng.standard_normal((n_features, N_HIDDEN), np.float32) / max(n_features, 1) ** 0.5
     output = np.zeros((N_HIDDEN, n_classes), np.float32)
     return Evidence(hidden, np.zeros(N_HIDDEN, np.float32), output, np.zeros(n_classes, np.float32))
+
+
+@kernel(fastmath={"nnan", "nsz"})
+def _to_int8(values: np.ndarray, scale: np.float32) -> np.ndarray:
+    out = np.empty(len(values), np.int8)
+    for i in range(len(values)):
+        out[i] = np.int32(min(max(np.rint(values[i] * scale), np.float32(-127)), np.float32(127)))
+    return out

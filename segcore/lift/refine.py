@@ -8,8 +8,8 @@ from scipy.special import expit, logit
 from segcore.describe.colour import colour_bins, to_lab
 from segcore.model.cut import GridCut, edge_weights
 from segcore.model.records import Posterior
-from segcore.place.cues import BandedColours, Weights, band_positions
-from segcore.place.finder import MAX_SHAPE_ODDS, STRAY_PENALTY, Found
+from segcore.place.cues import MAX_SHAPE_ODDS, STRAY_PENALTY, BandedColours, Weights, band_positions
+from segcore.place.finder import Found
 from segcore.place.placement import Placement, Shape
 from segcore.place.resample import blur, resize
 from segcore.place.subject import Subject
@@ -95,7 +95,7 @@ class Refiner:
         on_grid = part.resized(size, subject.shape).within(found.frame, subject.shape, found.grid)
         bands = band_positions(found.in_photo.resized(subject.shape, size), self._canvas, size[0])
         odds = on_grid.take(self._odds, shape)
-        odds += self._colours.odds(colour_bins(lab), bands[rows])
+        self._colours.add_odds(odds, colour_bins(lab), bands[rows])
         odds[~on_grid.covered(found.grid, shape)] = -100
         return lab, odds
 

@@ -3,9 +3,10 @@
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from functools import lru_cache, partial
 from itertools import chain, islice
+from threading import Lock
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
@@ -36,7 +37,7 @@ def n_workers(n_jobs: int | None) -> int:
 
 
 def n_processes(n_jobs: int | None, photos: Sequence[Photo]) -> int:
-    """How many processes suit these photos. 0 if threads do, or if the caller has named a backend."""
+    """How many more processes suit these photos. 0 if threads do, or if the caller has named a backend."""
     return 0 if _is_remote() or _uses_threads(None) else processes.pool_size(n_workers(n_jobs), photos)
 
 
@@ -61,14 +62,33 @@ def map_chunked(
 def map_on_processes(
     function: Callable[[Item], Result], items: Iterable[Item], size: int
 ) -> Iterator[Result]:
-    """As `map_ordered`, on `size` processes of this machine."""
-    call, tasks = partial(_call_pickled, pickle.dumps(function)), _batched(items, _PER_TASK)
-    try:
-        for results in _on_executor(processes.pool(size), call, tasks, size):
-            yield from results
+    """As `map_ordered`, on this process and `size` others. This one works while they start."""
+    pool, pickled, here = processes.pool(size), pickle.dumps(function), Lock()
+
+    def run(task: Sequence[Item]) -> list[Result]:
+        if not here.acquire(blocking=False):
+            return pool.submit(_call_pickled, pickled, task).result()
+        try:
+            return _call(partial(_map_list, function), task)
+        finally:
+            here.release()
+
+    try:  # each other process has two threads waiting on it, so that its next task is always there
+        yield from chain.from_iterable(_on_threads(run, _batched(items, _PER_TASK), 1 + 2 * size))
     except BrokenExecutor:
         processes.stop()
         raise
+
+
+def beside(
+    first: Callable[[], Item], second: Callable[[], Result], n_jobs: int | None
+) -> tuple[Item, Result]:
+    """The results of two independent calls, made at once in this process if there are several workers."""
+    if n_workers(n_jobs) == 1:
+        return first(), second()
+    with ThreadPoolExecutor(1) as thread:
+        future = thread.submit(second)
+        return first(), future.result()
 
 
 def _is_remote() -> bool:
@@ -91,24 +111,14 @@ def _on_backend(
 def _on_threads(call: Callable[[Item], Result], items: Iterable[Item], size: int) -> Iterator[Result]:
     """Without joblib, which looks for results only every 10 ms: that is a tenth of an iteration."""
     threads = ThreadPoolExecutor(size)
+    futures = (threads.submit(call, item) for item in items)
     try:
-        yield from _on_executor(threads, call, items, size)
-    finally:
-        threads.shutdown(wait=False)
-
-
-def _on_executor(
-    executor: Executor, call: Callable[[Item], Result], items: Iterable[Item], size: int
-) -> Iterator[Result]:
-    futures = (executor.submit(call, item) for item in items)
-    pending: deque[Future] = deque(islice(futures, _TASKS_AHEAD * size))
-    try:
+        pending = deque(islice(futures, _TASKS_AHEAD * size))
         while pending:
             pending.extend(islice(futures, 1))
             yield pending.popleft().result()
     finally:
-        for future in pending:
-            future.cancel()
+        threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
@@ -123,8 +133,7 @@ def _call(function: Callable[[Item], Result], item: Item) -> Result:
 
 
 def _call_pickled(function: bytes, items: Sequence) -> list:
-    with serial_blas():
-        return _map_list(_unpickled(function), items)
+    return _call(partial(_map_list, _unpickled(function)), items)
 
 
 @lru_cache(maxsize=2)

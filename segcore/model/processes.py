@@ -32,10 +32,10 @@ _lock = Lock()
 
 
 def pool_size(n_workers: int, photos: Sequence[Photo]) -> int:
-    """How many processes to use, or 0. A process that is itself a worker or a fork starts none."""
+    """How many processes should join this one. One that is itself a worker or a fork starts none."""
     is_child = multiprocessing.parent_process() is not None or os.getpid() != _FIRST_PID
-    size = min(n_workers, cpu_count())
-    if is_child or size < 2 or len(photos) < MIN_PHOTOS:
+    size = min(n_workers, cpu_count()) - 1
+    if is_child or size < 1 or len(photos) < MIN_PHOTOS:
         return 0
     areas = []
     for photo in photos[:: 1 + len(photos) // 16]:

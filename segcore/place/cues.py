@@ -4,11 +4,18 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from segcore.describe.colour import colour_odds
+from segcore.describe.colour import banded_odds, colour_odds
 from segcore.model.jit import kernel
 from segcore.place.placement import Placement, Shape
 
 N_BANDS = 4
+MAX_SHAPE_ODDS = 4.0
+"""A bound on the log-odds of the class's shape, so that an unusual photo can overrule it."""
+STRAY_PENALTY = 3.0
+"""Log-odds against a figure where no training photo had one."""
+GIVEN = 100.0
+"""The log-odds of what the user says."""
+f32 = np.float32
 
 
 @dataclass(frozen=True)
@@ -42,14 +49,11 @@ class BandedColours:
     @classmethod
     def fit(cls, bins: np.ndarray, figure: np.ndarray, bands: np.ndarray) -> "BandedColours":
         """From p(figure) (h, w), and each row's `band_positions`."""
-        shares = np.maximum(0, 1 - np.abs(bands - np.arange(N_BANDS, dtype=np.float32)[:, None]))[..., None]
-        return cls(
-            np.array([colour_odds(bins, figure * (s + 0.1), (1 - figure) * (s + 0.02)) for s in shares])
-        )
+        return cls(banded_odds(bins, figure, _row_weights(bands)))
 
-    def odds(self, bins: np.ndarray, bands: np.ndarray) -> np.ndarray:
-        """log p(colour | figure) - log p(colour | ground): (h, w) float32."""
-        return _look_up(self.tables, bins, bands)
+    def add_odds(self, odds: np.ndarray, bins: np.ndarray, bands: np.ndarray) -> None:
+        """Add log p(colour | figure) - log p(colour | ground) to `odds` (h, w)."""
+        _add_odds(odds, self.tables, bins, bands)
 
 
 def band_positions(placement: Placement, canvas: Shape, n_rows: int) -> np.ndarray:
@@ -58,17 +62,44 @@ def band_positions(placement: Placement, canvas: Shape, n_rows: int) -> np.ndarr
     return ((1.3 * down + 0.5).clip(0, 1) * (N_BANDS - 1)).astype(np.float32)
 
 
-def histogram_odds(bins: np.ndarray, figure: np.ndarray) -> np.ndarray:
-    """The odds of each pixel's bin, from the whole scene's histograms under p(figure)."""
-    return colour_odds(bins, figure, 1 - figure)[bins]
+def histogram_odds(bins: np.ndarray, figure: np.ndarray, weight: float) -> np.ndarray:
+    """The weighted odds of each pixel's bin, from the whole scene's histograms under p(figure)."""
+    return (f32(weight) * colour_odds(bins, figure, 1 - figure)).take(bins)
 
 
 @kernel
-def _look_up(tables: np.ndarray, bins: np.ndarray, bands: np.ndarray) -> np.ndarray:
-    odds = np.empty(bins.shape, np.float32)
+def prior_terms(
+    prior: np.ndarray, evidence: np.ndarray, known: np.ndarray, shape_weight: float, evidence_weight: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the class's shape and evidence and the user say: p(figure), and their share of the cut's odds."""
+    belief, odds = np.empty(prior.shape, f32), np.empty(prior.shape, f32)
+    lowest = f32(1 / (1 + np.exp(MAX_SHAPE_ODDS)))
+    for y in range(prior.shape[0]):
+        for x in range(prior.shape[1]):
+            p, shape = prior[y, x], f32(-MAX_SHAPE_ODDS)
+            if p > lowest:
+                shape = np.log(p / (f32(1) - p)) if p < 1 - lowest else f32(MAX_SHAPE_ODDS)
+            rest = f32(evidence_weight) * evidence[y, x] + f32(GIVEN) * f32(known[y, x])
+            belief[y, x] = f32(1) / (f32(1) + np.exp(min(-shape - rest, f32(40))))
+            odds[y, x] = f32(shape_weight) * shape + rest - f32(STRAY_PENALTY) * f32(p < 0.002)
+    return belief, odds
+
+
+@kernel
+def _row_weights(bands: np.ndarray) -> np.ndarray:
+    """How much each row counts in each band's histogram of the figure, and of the ground."""
+    weights = np.empty((len(bands), 2, N_BANDS), f32)
+    for y in range(len(bands)):
+        for band in range(N_BANDS):
+            share = max(0, 1 - abs(bands[y] - band))
+            weights[y, 0, band], weights[y, 1, band] = share + 0.1, share + 0.02
+    return weights
+
+
+@kernel
+def _add_odds(odds: np.ndarray, tables: np.ndarray, bins: np.ndarray, bands: np.ndarray) -> None:
     for y in range(bins.shape[0]):
         band = min(int(bands[y]), N_BANDS - 2)
-        upper, lower, share = tables[band], tables[band + 1], np.float32(bands[y] - band)
+        upper, lower, share = tables[band], tables[band + 1], f32(bands[y] - band)
         for x in range(bins.shape[1]):
-            odds[y, x] = upper[bins[y, x]] + share * (lower[bins[y, x]] - upper[bins[y, x]])
-    return odds
+            odds[y, x] += upper[bins[y, x]] + share * (lower[bins[y, x]] - upper[bins[y, x]])

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from segcore.describe.describers import Projection, is_pretrained
 from segcore.describe.evidence import Evidence, fit_evidence
 from segcore.describe.gradients import N_ORIENTATIONS
-from segcore.model.parallel import map_chunked
+from segcore.model.parallel import beside, map_chunked
 from segcore.model.progress import tracked
 from segcore.place.congealing import edge_filters, faced_alike, first_mask, windows_of
 from segcore.place.cues import Weights
@@ -78,24 +79,16 @@ class Discovery:
         for round_ in tracked(range(schedule.n_rounds), "Finding the object", None, self._verbose):
             founds = map_chunked(_find, self._left_out(finder, filters), self._n_jobs)
             shares = self._shares(round_)
-            canvas, placements = _recentred(founds, shares, finder.canvas)
-            if flip and round_ == 1:
-                placements = faced_alike(placements, windows_of(self._scenes, placements, canvas))
-            flip_cost = FLIP_COST * max(0.0, 1 - 3 * sum(p.flip for p in placements) / len(placements))
-            windows = windows_of(self._scenes, placements, canvas)
-            filters = edge_filters(windows)
-            response = float((filters * windows).sum()) / len(windows)
-            mask = blur(_mean_mask(founds, shares, placements, canvas), 2)
-            finder = replace(
-                finder,
-                flip=flip and round_ >= 1,
-                template=Template(
-                    mask, filters.mean(axis=0), response, *self._poses(placements, canvas), flip_cost
-                ),
-                evidence=self._fit_evidence(founds, shares, finder.evidence, schedule),
-                weights=schedule.weights_after(round_),
+            shaped, evidence = beside(
+                partial(self._fit_template, founds, shares, finder.canvas, flip and round_ == 1),
+                partial(self._fit_evidence, founds, shares, finder.evidence, schedule),
+                self._n_jobs,
             )
-        return replace(finder, template=replace(finder.template, flip_cost=flip_cost / 5))
+            (template, filters), weights = shaped, schedule.weights_after(round_)
+            finder = replace(
+                finder, flip=flip and round_ >= 1, template=template, evidence=evidence, weights=weights
+            )
+        return replace(finder, template=replace(template, flip_cost=template.flip_cost / 5))
 
     def _first_template(self) -> Template:
         aspect = float(np.median([scene.grid[1] / scene.grid[0] for scene in self._scenes]))
@@ -131,6 +124,22 @@ class Discovery:
         shares = np.where(self._masked, 1, others)
         return shares / shares.sum()
 
+    def _fit_template(
+        self, founds: Sequence[Found], shares: np.ndarray, canvas: Shape, face: bool
+    ) -> tuple[Template, np.ndarray]:
+        """The template, and each scene's edge filter. `face` first turns the scenes to face one way."""
+        canvas, placements = _recentred(founds, shares, canvas)
+        if face:
+            placements = faced_alike(placements, windows_of(self._scenes, placements, canvas))
+        flip_cost = FLIP_COST * max(0.0, 1 - 3 * sum(p.flip for p in placements) / len(placements))
+        windows = windows_of(self._scenes, placements, canvas)
+        filters = edge_filters(windows)
+        response = float((filters * windows).sum()) / len(windows)
+        mask = blur(_mean_mask(founds, shares, placements, canvas), 2)
+        return Template(
+            mask, filters.mean(axis=0), response, *self._poses(placements, canvas), flip_cost
+        ), filters
+
     def _poses(self, placements: Sequence[Placement], canvas: Shape) -> tuple[np.ndarray, np.ndarray]:
         """Their median, and a robust spread that a few alike photos cannot make too narrow."""
         poses = np.array([pose_of(p, s.grid, canvas) for s, p in zip(self._scenes, placements, strict=True)])
@@ -145,7 +154,7 @@ class Discovery:
             picks = self._rng.integers(found.figure.size, size=int(share * schedule.n_samples))
             features.append(scene.features.reshape(found.figure.size, -1)[picks])
             labels.append(found.figure.ravel()[picks])
-        data = np.concatenate(features), np.concatenate(labels).astype(np.intp)
+        data = np.concatenate(features), np.concatenate(labels)
         return fit_evidence(*data, 2, self._rng, schedule.n_steps, start, schedule.decay)
 
 

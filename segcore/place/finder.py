@@ -3,23 +3,20 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from segcore.describe.describers import Projection, choose_describer
-from segcore.describe.evidence import Evidence
+from segcore.describe.evidence import Evidence, to_int8
 from segcore.model.cut import GridCut, edge_weights
 from segcore.model.records import View
-from segcore.place.cues import BandedColours, Weights, band_positions, histogram_odds
+from segcore.place.cues import GIVEN, BandedColours, Weights, band_positions, histogram_odds, prior_terms
 from segcore.place.placement import Placement, Shape
 from segcore.place.scene import Scene, make_scene
 from segcore.place.subject import CERTAIN, Subject
 from segcore.place.template import Matcher, Template
 
 MAX_EVIDENCE = 6.0
-MAX_SHAPE_ODDS = 4.0
-"""Bounds on the log-odds of the class-level cues, so that an unusual photo can overrule them."""
-STRAY_PENALTY = 3.0
-"""Log-odds against a figure where no training photo had one."""
+"""A bound on the log-odds of the class's evidence, so that an unusual photo can overrule it."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,7 @@ class Finder:
         evidence, guess = np.zeros(scene.grid, np.float32), scene.known > 0
         if self.evidence is not None:
             ratios = self.evidence.log_ratios(scene.features)
-            evidence = (ratios[..., 1] - ratios[..., 0]).clip(-MAX_EVIDENCE, MAX_EVIDENCE)
+            evidence = (ratios[1] - ratios[0]).clip(-MAX_EVIDENCE, MAX_EVIDENCE)
             guess = expit(evidence - 1 + CERTAIN * scene.known)
         matcher = Matcher(self.template, scene.edges, self.flip)
         cut = GridCut(edge_weights(scene.lab, self.weights.edges))
@@ -113,7 +110,7 @@ class Finder:
         return replace(
             plain,
             valid=plain.valid & placement.covered(scene.grid, canvas),
-            features=np.rint(placement.take(scene.features, canvas)).astype(np.int8),
+            features=to_int8(placement.take(scene.features, canvas)),
             evidence=placement.take(np.where(scene.known < 0, -CERTAIN, found.evidence), canvas),
             figure=placement.take(found.figure, canvas).clip(0.02, 0.98),
             surround=scene.rgb[beyond],
@@ -130,20 +127,13 @@ class Finder:
         self, scene: Scene, placement: Placement, evidence: np.ndarray, figure: np.ndarray | None
     ) -> np.ndarray:
         """The cut's unary term. The photo's histograms are weighted by the other cues and by `figure`."""
-        given = np.float32(100) * scene.known
         if scene.known.all():
-            return given
+            return np.float32(GIVEN) * scene.known
         prior = placement.lift(self.template.mask, scene.grid, extend=False)
-        shape = logit(prior).clip(-MAX_SHAPE_ODDS, MAX_SHAPE_ODDS)
-        belief = expit(shape + self.weights.evidence * evidence + given)
+        belief, odds = prior_terms(prior, evidence, scene.known, self.weights.shape, self.weights.evidence)
         if figure is not None:
             belief = (belief + figure) / 2
         bands = band_positions(placement, self.canvas, scene.grid[0])
-        return (
-            BandedColours.fit(scene.colour_bins, belief, bands).odds(scene.colour_bins, bands)
-            + self.weights.texture * histogram_odds(scene.feature_bins, belief)
-            + self.weights.shape * shape
-            + self.weights.evidence * evidence
-            - np.float32(STRAY_PENALTY) * (prior < 0.002)
-            + given
-        )
+        BandedColours.fit(scene.colour_bins, belief, bands).add_odds(odds, scene.colour_bins, bands)
+        odds += histogram_odds(scene.feature_bins, belief, self.weights.texture)
+        return odds

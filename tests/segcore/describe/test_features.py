@@ -1,13 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from skimage.color import rgb2lab
 
-from segcore.describe.colour import colour_bins, colour_odds, to_lab
+from segcore.describe.colour import banded_odds, colour_bins, colour_odds, to_lab
 from segcore.describe.describers import Picture, choose_describer, describe_texture
-from segcore.describe.evidence import fit_evidence, narrow, widen
+from segcore.describe.evidence import UNIT, Evidence, fit_evidence, narrow
 from segcore.describe.gradients import MIRRORED_ORIENTATIONS, orientations
+from segcore.describe.network import gradient_of
 from segcore.errors import InputError
 
 NOISE = np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8)
@@ -19,8 +18,15 @@ def test_lab_agrees_with_scikit_image():
 
 def test_colour_odds_favour_each_side_and_are_bounded():
     bins = colour_bins(to_lab(np.array([[200, 0, 0], [0, 0, 200], [0, 200, 0]], np.uint8)))
-    odds = colour_odds(bins, np.array([1, 0, 0]), np.array([0, 1, 0]), floor=0.02)[bins]
+    odds = colour_odds(bins, np.array([1, 0, 0]), np.array([0, 1, 0]))[bins]
     np.testing.assert_allclose(odds, [np.log(50), -np.log(50), 0], atol=0.01)
+
+
+def test_banded_odds_are_the_odds_of_each_weighting():
+    rng, bins = np.random.default_rng(0), colour_bins(to_lab(NOISE))
+    figure, rows = rng.random(bins.shape), rng.random((len(bins), 2, 3), np.float32)
+    expected = [colour_odds(bins, figure * rows[:, :1, k], (1 - figure) * rows[:, 1:, k]) for k in range(3)]
+    np.testing.assert_allclose(banded_odds(bins, figure, rows), expected, atol=1e-4)
 
 
 def test_a_mirrored_photo_has_the_same_texture():
@@ -40,27 +46,38 @@ def test_an_unknown_describer_is_named():
 
 def test_narrowing_keeps_features_to_half_a_step():
     features = np.linspace(-7, 7, 999, dtype=np.float32)
-    np.testing.assert_allclose(widen(narrow(features)), features, atol=1 / 32 + 1e-6)
+    np.testing.assert_allclose(UNIT * narrow(features), features, atol=1 / 32 + 1e-6)
 
 
 def test_evidence_is_the_likelihood_ratio_whatever_the_class_sizes():
     rng = np.random.default_rng(0)
     labels = (rng.random(40_000) < 0.1).astype(int)
-    features = (rng.standard_normal(len(labels)) + labels - 0.5)[:, None].astype(np.float32)
+    features = narrow(rng.standard_normal(len(labels)) + labels - 0.5)[:, None]
     spots = np.linspace(-1, 1, 5, dtype=np.float32)[:, None]
-    ratios = fit_evidence(features, labels, 2, rng).log_ratios(spots)
-    np.testing.assert_allclose(ratios[:, 1] - ratios[:, 0], spots[:, 0], atol=0.15)
+    ratios = fit_evidence(features, labels, 2, rng).log_ratios(narrow(spots))
+    np.testing.assert_allclose(ratios[1] - ratios[0], spots[:, 0], atol=0.15)
 
 
-def test_evidence_gradients_match_finite_differences():
+def test_the_network_and_its_gradient_match_plain_numpy():
     rng = np.random.default_rng(0)
-    features, labels = rng.standard_normal((20, 3)).astype(np.float32), rng.integers(3, size=20)
+    features, labels = narrow(rng.standard_normal((300, 3))), rng.integers(3, size=300)
     evidence = fit_evidence(features, labels, 3, rng, n_steps=10)
+    weights, sizes = evidence.flat()
 
-    def loss(name, step):
-        logits = replace(evidence, **{name: getattr(evidence, name) + step}).log_ratios(features)
-        return np.mean(np.logaddexp.reduce(logits, axis=1) - logits[np.arange(20), labels])
+    def logits(weights):
+        net = Evidence.of(weights.astype(float), sizes)
+        hidden = np.maximum(UNIT * features @ net.hidden_weights + net.hidden_bias, 0)
+        return hidden @ net.output_weights + net.output_bias
 
-    for name, gradient in zip(vars(evidence), evidence.gradients(features, labels), strict=True):
-        step = 1e-5 * rng.standard_normal(gradient.shape)
-        assert (loss(name, step) - loss(name, -step)) / 2 == pytest.approx((gradient * step).sum(), rel=0.1)
+    def loss(weights):
+        return np.mean(np.logaddexp.reduce(logits(weights), axis=1) - logits(weights)[np.arange(300), labels])
+
+    np.testing.assert_allclose(evidence.log_ratios(features).T, logits(weights), atol=1e-5)
+    slopes = [(loss(weights + step) - loss(weights - step)) / 2e-6 for step in 1e-6 * np.eye(len(weights))]
+    gradient = gradient_of(weights, sizes, features, UNIT, labels, np.arange(300))
+    np.testing.assert_allclose(gradient, slopes, atol=1e-5)
+
+
+def test_a_network_of_mismatched_arrays_is_refused():
+    with pytest.raises(ValueError, match="disagree"):
+        Evidence(np.zeros((3, 4)), np.zeros(5), np.zeros((4, 2)), np.zeros(2))
