@@ -3,15 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 from scipy.special import logit
 
 from segcore.model.records import Posterior
 from segcore.place.placement import Placement, Shape
 from segcore.place.resample import blur, resize
-
-_STRIP = 256
-"""Rows that are labelled at once, which bounds the memory for a large photo."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +30,10 @@ class Lifted:
 
     def labels(self) -> np.ndarray:
         """The likeliest part within the figure, and 0 elsewhere: uint8 of the photo's shape."""
-        labels = self.figure.astype(np.uint8)
-        if self.parts.shape[-1] > 1:
-            for top in range(0, len(labels), _STRIP):
-                self._label_strip(labels[top : top + _STRIP], top)
+        photo, canvas = self.figure.shape[:2], self.parts.shape[:2]
+        labels = self.placement.inverse(photo, canvas).take_argmax(self.parts, photo)
+        labels += 1
+        labels *= self.figure.view(np.uint8)
         return labels
 
     def proba(self, shape: Shape) -> np.ndarray:
@@ -52,14 +48,6 @@ class Lifted:
         figure = (0.5 + 0.5 * np.tanh(0.5 * odds))[..., None]
         parts = self.placement.resized(photo, shape).lift(self.parts, shape)
         return np.concatenate([1 - figure, figure * parts], axis=-1)
-
-    def _label_strip(self, strip: np.ndarray, top: int) -> None:
-        columns = np.flatnonzero(strip.any(axis=0))
-        if len(columns):
-            strip = strip[:, columns[0] : columns[-1] + 1]
-            window = Placement(columns[0] + strip.shape[1] / 2, top + len(strip) / 2, 1, 1)
-            on_canvas = window.within(self.placement, self.figure.shape, self.parts.shape[:2])
-            strip *= on_canvas.take(self.parts, strip.shape).argmax(axis=-1).astype(np.uint8) + 1
 
 
 def part_shares(posterior: Posterior) -> np.ndarray:
@@ -79,5 +67,6 @@ def enlarged(figure: np.ndarray, shape: Shape) -> np.ndarray:
     """A mask at another size, with a smooth boundary rather than steps."""
     if figure.shape == shape:
         return figure
-    soft = Image.fromarray((blur(figure, 1.5) * 255).astype(np.uint8))
-    return np.asarray(soft.resize(shape[::-1], Image.Resampling.BILINEAR)) > 127
+    soft = blur(figure, 1.5)
+    sides = np.moveaxis(np.stack([1 - soft, soft]), 0, 2)
+    return Placement.filling(figure.shape[:2], shape).take_argmax(sides, shape).view(bool)

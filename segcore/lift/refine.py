@@ -89,7 +89,7 @@ class Refiner:
     def _terms(self, size: Shape, window: tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray]:
         """Lab and the unary term, in a window of the photo at `size`."""
         subject, found, (rows, columns) = self._subject, self._found, window
-        lab = to_lab(subject.resized(size)[window])
+        lab = to_lab(subject.resized(size, window))
         shape = lab.shape[0], lab.shape[1]
         part = Placement.over((columns.start, rows.start, columns.stop, rows.stop), shape)
         on_grid = part.resized(size, subject.shape).within(found.frame, subject.shape, found.grid)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcore.place.resample import resample
+from segcore.place.resample import resample, resample_argmax
 
 Shape = tuple[int, int]
 """(height, width)"""
@@ -75,6 +75,10 @@ class Placement:
     def take(self, image: np.ndarray, canvas: Shape, extend: bool = True) -> np.ndarray:
         """`image` (h, w, ...) on the canvas, as float32. Beyond it lie its edges if `extend`, or zeros."""
         return resample(image, canvas, (self.y, self.x), (self.scale_y, self._step_x), extend)
+
+    def take_argmax(self, image: np.ndarray, canvas: Shape) -> np.ndarray:
+        """The highest channel of `take(image, canvas)`, as uint8."""
+        return resample_argmax(image, canvas, (self.y, self.x), (self.scale_y, self._step_x))
 
     def lift(self, image: np.ndarray, photo: Shape, extend: bool = True) -> np.ndarray:
         """The reverse of `take`: a canvas `image` in the photo's frame."""

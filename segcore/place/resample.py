@@ -24,6 +24,17 @@ def resample(
     return out.reshape(shape + image.shape[2:])
 
 
+def resample_argmax(
+    image: np.ndarray, shape: tuple[int, int], centre: tuple[float, float], step: tuple[float, float]
+) -> np.ndarray:
+    """The highest channel of `resample(image, ..., extend=True)`, as uint8, without making the channels."""
+    rows, columns = (
+        _taps(image.shape[k], shape[k], float(centre[k]), float(step[k]), max(1.0, abs(float(step[k]))), True)
+        for k in (0, 1)
+    )
+    return _argmax(np.ascontiguousarray(np.moveaxis(image, 2, 0), np.float32), *rows, *columns)
+
+
 def resize(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The whole of `image` (h, w, ...) at another size, as float32."""
     height, width = image.shape[:2]
@@ -102,6 +113,73 @@ def _filter(
                     for c in range(depth):
                         out[y, x, c] += weight * pixels[column, c]
     return out
+
+
+@kernel(fastmath={"contract"})
+def _argmax(
+    planes: np.ndarray,
+    rows: np.ndarray,
+    row_weights: np.ndarray,
+    columns: np.ndarray,
+    column_weights: np.ndarray,
+) -> np.ndarray:
+    """Where neighbouring columns agree on the highest plane, so does every blend of them."""
+    depth, _, width = planes.shape
+    out = np.empty((len(rows), len(columns)), np.uint8)
+    line, top, best = (
+        np.empty((depth, width), np.float32),
+        np.empty(width, np.float32),
+        np.empty(width, np.uint8),
+    )
+    for y in range(len(rows)):
+        for c in range(depth):
+            values = line[c]
+            for i in range(width):
+                values[i] = 0
+            for k in range(rows.shape[1]):
+                row, weight = planes[c, rows[y, k]], row_weights[y, k]
+                for i in range(width):
+                    values[i] += weight * row[i]
+            for i in range(width):
+                higher = (c == 0) | (values[i] > top[i])
+                top[i], best[i] = values[i] if higher else top[i], np.uint8(c) if higher else best[i]
+        x = 0
+        while x < len(columns):
+            stop = _agreeing_until(best, columns, x)
+            if stop > x:
+                run, winner = out[y, x:stop], best[columns[x, 0]]
+                for i in range(len(run)):
+                    run[i] = winner
+            else:
+                highest = np.float32(-np.inf)
+                for c in range(depth):
+                    total = np.float32(0)
+                    for k in range(columns.shape[1]):
+                        total += column_weights[x, k] * line[c, columns[x, k]]
+                    if total > highest:
+                        highest, out[y, x] = total, c
+            x = max(stop, x + 1)
+    return out
+
+
+@kernel(inline="always")
+def _agreeing_until(best: np.ndarray, columns: np.ndarray, start: int) -> int:
+    """The first sample from `start` on that has a tap where `best` differs from that at `start`'s first."""
+    low = high = np.int64(columns[start, 0])
+    if best[low] != best[columns[start, -1]]:
+        return start
+    while low > 0 and best[low - 1] == best[high]:
+        low -= 1
+    while high + 1 < len(best) and best[high + 1] == best[low]:
+        high += 1
+    first, middle, last = start, start, len(columns)  # bisection will do, since the taps move one way
+    while first < last:
+        if low <= columns[middle, 0] and columns[middle, -1] <= high:
+            first = middle + 1
+        else:
+            last = middle
+        middle = (first + last) // 2
+    return first
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
@@ -49,12 +50,16 @@ class Subject:
         x, y = self.rgb.shape[1] / self.shape[1], self.rgb.shape[0] / self.shape[0]
         reduced = np.minimum(np.multiply(box, (x, y, x, y)), self.rgb.shape[1::-1] * 2)
         return np.array(
-            Image.fromarray(self.rgb).resize(size[::-1], Image.Resampling.BILINEAR, tuple(reduced))
+            self._image.resize(size[::-1], Image.Resampling.BILINEAR, tuple(reduced), reducing_gap=2)
         )
 
-    def resized(self, size: Shape) -> np.ndarray:
-        """The whole photo at `size`: (height, width, 3) uint8."""
-        return self.rgb if self.rgb.shape[:2] == size else self.crop((0, 0, *self.shape[::-1]), size)
+    def resized(self, size: Shape, window: tuple[slice, slice] = np.s_[:, :]) -> np.ndarray:
+        """The photo at `size`, or a window of that: (height, width, 3) uint8."""
+        if self.rgb.shape[:2] == size:
+            return self.rgb[window]
+        (top, bottom, _), (left, right, _) = (span.indices(n) for span, n in zip(window, size, strict=True))
+        x, y = self.shape[1] / size[1], self.shape[0] / size[0]
+        return self.crop((left * x, top * y, right * x, bottom * y), (bottom - top, right - left))
 
     def clear_on(self, placement: Placement, canvas: Shape) -> np.ndarray:
         """Which pixels of a canvas are transparent."""
@@ -93,6 +98,10 @@ class Subject:
             labels=self.labels_on(placement, canvas),
             seed=int.from_bytes(digest),
         )
+
+    @cached_property
+    def _image(self) -> Image.Image:
+        return Image.fromarray(self.rgb)
 
     def _reduced(self, placement: Placement) -> Placement:
         return placement.resized(self.shape, (self.rgb.shape[0], self.rgb.shape[1]))

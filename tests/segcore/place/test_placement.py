@@ -70,3 +70,13 @@ def test_reducing_does_not_alias():
 
 def test_blur_is_a_triangle():
     np.testing.assert_allclose(blur(np.array([[0, 0, 4, 0, 0]]), 2), [[0, 1, 2, 1, 0]])
+
+
+@pytest.mark.parametrize("flip", [False, True])
+@pytest.mark.parametrize("scale", [0.03, 0.4, 1, 2.7])
+def test_take_argmax_is_the_argmax_of_take(scale, flip):
+    image = blur(np.random.default_rng(0).random((30, 40, 4)), 3)
+    placement, canvas = Placement(17.3, 14.1, scale, 1.2 * scale, flip), (int(31 / scale), int(60 / scale))
+    values = placement.take(image, canvas)
+    chosen = np.take_along_axis(values, placement.take_argmax(image, canvas)[..., None], axis=2)
+    np.testing.assert_allclose(chosen[..., 0], values.max(axis=2), atol=1e-6)
