@@ -41,6 +41,7 @@ def run(program: Program, arguments: Sequence[str] | None = None) -> NoReturn:
 
 def _prepare_process() -> None:
     os.environ["MPLBACKEND"] = "agg"
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # it tidies up aloud after Ctrl-C
     warnings.showwarning = _show_warning
     warnings.filterwarnings("ignore", module="joblib")  # after any error, it warns of unused results
     gc.set_threshold(100_000)  # by default, collecting takes a sixth of the time to import the libraries

@@ -78,7 +78,7 @@ def fit(
     quiet: options.Quiet = False,
 ) -> None:
     """Learn masks, parts and shapes from a folder of photos."""
-    if scheduler is None:
+    if scheduler is None and "dino" not in (features or ""):
         start_early(images, jobs)
     from segcore.write.run import fit_run
 

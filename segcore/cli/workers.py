@@ -1,5 +1,6 @@
 """Where the work is done: on this machine's cores, or on a Dask cluster."""
 
+import signal
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -20,7 +21,12 @@ def start_early(images: Path, jobs: int) -> None:
     files = (path for path in images.rglob("*") if path.suffix.lower() in picture_extensions())
     photos = [FilePhoto(path.parent, path.name) for path in islice(files, processes.MIN_PHOTOS)]
     if size := n_processes(jobs, photos):
-        processes.start(size)
+        # They inherit this, and so print nothing if Ctrl-C comes while they start.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            processes.start(size)
+        finally:
+            signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager

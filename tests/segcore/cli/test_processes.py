@@ -10,9 +10,12 @@ import time
 import pytest
 from PIL import Image
 
+from segcore.model.processes import MIN_PHOTOS
 from segcore.write.run_examples import write_cars
 
 pytestmark = pytest.mark.slow
+
+INTERRUPTED = "Interrupted. Repeat the command with --resume to continue.\n"
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +58,8 @@ def results(run):
     }
 
 
-def finish(process, code=0):
-    errors = process.communicate(timeout=900)[1]
+def finish(process, code=0, timeout=900):
+    errors = process.communicate(timeout=timeout)[1]
     assert process.returncode == code, errors
     return errors
 
@@ -85,9 +88,29 @@ def test_ctrl_c(fit, expected, tmp_path):
     process = fit(tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for(process, tmp_path, ".unfinished/checkpoint.npz")
     process.send_signal(signal.SIGINT)
-    assert finish(process, 130) == "Interrupted. Repeat the command with --resume to continue.\n"
+    assert finish(process, 130) == INTERRUPTED
     finish(fit(tmp_path, "--resume"))
     assert results(tmp_path) == expected
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_worker_processes_end_with_the_command_and_say_nothing(number, tmp_path):
+    """`finish` returns only once every process has closed the standard error that they share."""
+    many, run = write_cars(tmp_path, MIN_PHOTOS)[0], tmp_path / "run"
+    process = subprocess.Popen(
+        [sys.executable, "-m", "fsa", "fit", many, "-o", run, "--preset", "paper", "--iterations", "1"],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_for(process, run, ".unfinished/masks/*/*")
+    if number == signal.SIGINT:
+        os.killpg(process.pid, number)
+        assert finish(process, 130, timeout=60) == INTERRUPTED
+    else:
+        process.kill()
+        assert finish(process, -number, timeout=60) == ""
 
 
 def test_running_out_of_room_keeps_the_old_run(fit, expected, tmp_path):

@@ -10,6 +10,7 @@ from PIL import Image
 from pcaseg import PCASeg
 from segcore import InputError, make_cars
 from segcore.model import estimator
+from segcore.place.finder import Finder
 from segcore.score.metrics import iou
 
 CARS = make_cars(12, seed=1)
@@ -29,6 +30,15 @@ def test_a_photo_does_not_depend_on_its_company(model):
 def test_a_fit_does_not_depend_on_the_number_of_jobs(model):
     threaded = PCASeg(random_state=0, n_jobs=3).fit(PIXELS)
     np.testing.assert_array_equal(threaded.transform(PIXELS), model.transform(PIXELS))
+
+
+def test_a_fit_reuses_its_placements_but_not_its_masks(monkeypatch):
+    described, describe = [], Finder.scene
+    monkeypatch.setattr(Finder, "scene", lambda *arguments: described.append(1) or describe(*arguments))
+    fitted = PCASeg(random_state=0)
+    v = fitted.fit_transform(PIXELS[:6], masks=[*CARS.masks[:2], None, None, None, None])
+    assert len(described) == 2
+    np.testing.assert_array_equal(v, fitted.transform(PIXELS[:6]))
 
 
 def test_threads_and_a_fork_get_the_same_answer(model):

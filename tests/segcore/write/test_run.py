@@ -2,6 +2,7 @@ import csv
 import errno
 import json
 import os
+import re
 import shutil
 from itertools import count
 
@@ -10,11 +11,15 @@ import pytest
 from filelock import FileLock
 from PIL import Image
 
+from fsa import FSA
 from pcaseg import PCASeg
 from segcore import load_images, load_masks, make_cars
+from segcore.draw import report
 from segcore.errors import InputError
+from segcore.model import placers, processes
 from segcore.write import run_results
 from segcore.write.run import fit_run, segment_run
+from segcore.write.run_examples import write_cars
 from segcore.write.run_files import read_run
 
 NAMES = ["=1+1", "sub/é b.c", "z"]
@@ -47,6 +52,10 @@ def results(folder):
     return content(folder, "*.png") | content(folder, "*.csv")
 
 
+def report_data(folder):
+    return re.search('id="data">(.*?)</script>', (folder / "report.html").read_text("utf-8"))[1]
+
+
 def test_a_run_holds_what_the_model_infers(photos, tmp_path):
     run = fit_run(quick(n_jobs=2), photos, tmp_path / "run", cutouts=True, coco=True)
     expected = list(PCASeg.load(run.model_path).segment(photos))
@@ -63,6 +72,28 @@ def test_a_run_holds_what_the_model_infers(photos, tmp_path):
         np.testing.assert_array_equal(cutout[..., :3], photo.read() * figure[..., None])
     assert {*run.info["files"], "run.json"} == content(run.folder).keys()
     assert not list(run.folder.rglob(".*"))
+
+
+@pytest.mark.parametrize("estimator", [FSA, PCASeg])
+def test_processes_write_the_same_run(estimator, tmp_path, monkeypatch):
+    photos = write_cars(tmp_path, 14, clutter=True)[0]
+    (photos / "damaged.jpg").write_text("damaged")
+    monkeypatch.setattr(placers, "N_DISCOVERY_PHOTOS", 4)
+    monkeypatch.setattr(report, "MAX_CARDS", 5)
+    monkeypatch.setattr(report, "N_DOUBTFUL", 2)
+    alone = fit_run(estimator(max_iter=2, random_state=0), photos, tmp_path / "alone", cutouts=True)
+    monkeypatch.setattr(processes, "MIN_PHOTOS", 2)
+    monkeypatch.setattr(processes, "cpu_count", lambda: 2)
+    sent, pool = [], processes.pool
+    monkeypatch.setattr(processes, "pool", lambda size: sent.append(size) or pool(size))
+    model = estimator(max_iter=2, random_state=0, n_jobs=2)
+    fitted = fit_run(model, photos, tmp_path / "fitted", cutouts=True)
+    segmented = segment_run(model.load(fitted.model_path), photos, tmp_path / "segmented", cutouts=True)
+    assert sent == [1, 1, 1]
+    for run in (fitted, segmented):
+        assert results(run.folder) == results(alone.folder)
+        assert run.info["skipped"] == alone.info["skipped"] != {}
+        assert report_data(run.folder) == report_data(alone.folder)
 
 
 def test_a_spreadsheet_sees_no_formula(model, photos, tmp_path):

@@ -1,0 +1,78 @@
+import os
+import signal
+import time
+from concurrent.futures import BrokenExecutor
+from itertools import count
+
+import joblib
+import numpy as np
+import pytest
+from joblib import parallel_config
+from threadpoolctl import threadpool_info
+
+from segcore.model import processes
+from segcore.model.parallel import beside, map_on_processes, map_ordered, n_processes, n_workers
+from segcore.read.photos import ArrayPhoto
+
+SMALL, LARGE = ([ArrayPhoto("a", np.zeros((side, side), np.uint8))] * 100 for side in (100, 2000))
+
+
+@pytest.fixture(autouse=True)
+def four_cores(monkeypatch):
+    monkeypatch.setattr(processes, "cpu_count", lambda: 4)
+
+
+def test_n_jobs_is_read_as_joblib_reads_it():
+    assert [n_workers(n_jobs) for n_jobs in (None, 1, 3, -1)] == [1, 1, 3, joblib.cpu_count()]
+    with parallel_config(n_jobs=5):
+        assert (n_workers(None), n_workers(2)) == (5, 2)
+
+
+def test_only_many_small_photos_get_processes_and_only_up_to_the_cores():
+    assert [n_processes(n_jobs, SMALL) for n_jobs in (None, 1, 2, 64)] == [0, 0, 1, 3]
+    assert n_processes(2, SMALL[1:]) == n_processes(2, LARGE) == 0
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_a_named_backend_is_obeyed(backend):
+    with parallel_config(backend=backend):
+        assert n_processes(2, SMALL) == 0
+        pids = set(map_ordered(lambda _: os.getpid(), range(4), 2))
+    assert (pids == {os.getpid()}) == (backend == "threading")
+
+
+def test_a_fork_starts_no_processes():
+    if (pid := os.fork()) == 0:
+        os._exit(n_processes(2, SMALL))
+    assert os.waitpid(pid, 0)[1] == 0
+
+
+@pytest.mark.parametrize("spread", [map_ordered, map_on_processes])
+def test_results_keep_their_order_and_workers_stay_near_the_consumer(spread):
+    numbers = count()
+    results = spread(str, numbers, 2)
+    assert [next(results) for _ in range(200)] == list(map(str, range(200)))
+    assert next(numbers) < 300
+
+
+@pytest.mark.parametrize("spread", [map_ordered, map_on_processes])
+def test_an_error_reaches_the_caller(spread):
+    with pytest.raises(ValueError, match="'x'"):
+        list(spread(int, ["1"] * 30 + ["x"], 2))
+
+
+def test_blas_has_one_thread_beside_ours():
+    for pools in map_ordered(lambda _: threadpool_info(), range(2), 2):
+        assert {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"} == {1}
+
+
+def test_a_killed_process_fails_one_call_and_not_the_next():
+    os.kill(processes.pool(1).submit(os.getpid).result(), signal.SIGKILL)
+    with pytest.raises(BrokenExecutor):
+        list(map_on_processes(time.sleep, [0.01] * 100, 1))
+    assert list(map_on_processes(time.sleep, [0.01] * 100, 1)) == [None] * 100
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_beside_gives_both_results(n_jobs):
+    assert beside(lambda: "first", lambda: "second", n_jobs) == ("first", "second")
