@@ -25,6 +25,7 @@ from joblib import cpu_count
 from matplotlib import pyplot
 from PIL import Image
 from protocols import CLASSES, as_columns, evenly_spaced, format_cell, score
+from sklearn.base import clone
 
 from fsa import FSA
 from pcaseg import PCASeg
@@ -146,17 +147,24 @@ def sizes(bench: Bench) -> Table:
 
 
 def cores(bench: Bench) -> Table:
-    """Two cores against one, in seconds for the whole process."""
-    n = 20 if bench.quick else 300
-    photos = bench.cars(n) / "photos"
-    yield [f"{n} photos", "`--jobs 1`", "`--jobs 2`", "Times as fast"]
-    for output, command in {
-        "fsa": ("fsa", "fit", photos),
-        "segmented": ("fsa", "segment", bench.scratch / "fsa", photos),
-        "pcaseg": ("pcaseg", "fit", photos),
-    }.items():
-        one, two = (bench.run(*command, output=output, jobs=jobs).seconds for jobs in (1, 2))
-        yield [f"`{command[0]} {command[1]}`", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
+    """Two cores against one, in seconds. Commands are whole processes, and Python's calls are not."""
+    yield ["Work", "Photos", "One core", "Two cores", "Times as fast"]
+    for n in bench.counts or ((20,) if bench.quick else (300, 3000)):
+        photos, rows = bench.cars(n) / "photos", {}
+        for output, command in {
+            "fsa": ("fsa", "fit", photos),
+            "segmented": ("fsa", "segment", bench.scratch / "fsa", photos),
+            "pcaseg": ("pcaseg", "fit", photos),
+        }.items():
+            rows[" ".join(command[:2])] = [
+                bench.run(*command, output=output, jobs=jobs).seconds for jobs in (1, 2)
+            ]
+        model = FSA.load(bench.scratch / "fsa" / "model.npz")
+        if n <= 300:
+            rows["FSA.fit"] = [timed(clone(model).set_params(n_jobs=jobs).fit, photos)[0] for jobs in (1, 2)]
+            rows["FSA.predict"] = [timed(model.set_params(n_jobs=jobs).predict, photos)[0] for jobs in (1, 2)]
+        for work, (one, two) in rows.items():
+            yield [f"`{work}`", f"{n:,}", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
 
 
 def scale(bench: Bench) -> Table:
@@ -228,7 +236,11 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", default=[*TABLES, *SCRIPTS], help=", ".join(TABLES | SCRIPTS))
     parser.add_argument("--quick", action="store_true", help="small inputs")
     parser.add_argument(
-        "--counts", nargs="+", type=int, metavar="N", help="numbers of photos for `scale` and `megapixels`"
+        "--counts",
+        nargs="+",
+        type=int,
+        metavar="N",
+        help="photos in `cores`, `scale` and `megapixels`",
     )
     parser.add_argument(
         "--inputs", type=Path, default=Path("runs/benchmark"), help="where generated photos are kept"

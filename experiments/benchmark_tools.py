@@ -1,16 +1,19 @@
 """Timers and inputs for `benchmark.py`."""
 
-import json
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 from joblib import Parallel, cpu_count, delayed
 from PIL import Image
 
@@ -24,14 +27,7 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _SEED = 2718
 """Of cars that no setting was chosen on."""
 
-# A process starts from its parent's peak memory, so commands are started by this small one.
-_LAUNCHER = """
-import json, resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(json.dumps([seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)]))
-"""
+_POLL_SECONDS = 0.05
 
 
 class Cost(NamedTuple):
@@ -40,12 +36,20 @@ class Cost(NamedTuple):
 
 
 def python(*arguments: Any, env: dict[str, str] | None = None) -> Cost:
-    """The wall time and peak memory of a whole Python process."""
-    launch = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
-    done = subprocess.run(launch, env=os.environ | (env or {}), capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"python {' '.join(map(str, arguments))} failed:\n{done.stderr}")
-    return Cost(*json.loads(done.stdout))
+    """The wall time of a whole Python process, and the most memory that it and its workers held at once."""
+    command, peak, start = [sys.executable, *map(str, arguments)], 0, time.perf_counter()
+    with ThreadPoolExecutor(1) as thread:
+        process = psutil.Popen(command, env=os.environ | (env or {}), stdout=DEVNULL, stderr=PIPE, text=True)
+        ended = thread.submit(lambda: (process.communicate()[1], time.perf_counter()))
+        for poll in takewhile(lambda _: not wait([ended], _POLL_SECONDS).done, count()):
+            with suppress(psutil.Error):
+                if poll % 20 == 0:  # listing them is the slow part
+                    family = [process, *process.children()]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+    errors, end = ended.result()
+    if process.returncode:
+        sys.exit(f"python {' '.join(command[1:])} failed:\n{errors}")
+    return Cost(end - start, peak / 1e6)
 
 
 def timed(function: Callable, *arguments: Any, **options: Any) -> tuple[float, Any]:
