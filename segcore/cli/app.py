@@ -41,6 +41,7 @@ def run(program: Program, arguments: Sequence[str] | None = None) -> NoReturn:
 
 def _prepare_process() -> None:
     os.environ["MPLBACKEND"] = "agg"
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we never use its threads, which spin as they start
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # it tidies up aloud after Ctrl-C
     warnings.showwarning = _show_warning
     warnings.filterwarnings("ignore", module="joblib")  # after any error, it warns of unused results

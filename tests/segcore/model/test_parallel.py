@@ -1,16 +1,17 @@
 import os
 import signal
 import time
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from itertools import count
 
 import joblib
 import numpy as np
 import pytest
 from joblib import parallel_config
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from segcore.model import processes
+from segcore.model.blas import serial_blas
 from segcore.model.parallel import beside, map_on_processes, map_ordered, n_processes, n_workers
 from segcore.read.photos import ArrayPhoto
 
@@ -61,9 +62,20 @@ def test_an_error_reaches_the_caller(spread):
         list(spread(int, ["1"] * 30 + ["x"], 2))
 
 
-def test_blas_has_one_thread_beside_ours():
-    for pools in map_ordered(lambda _: threadpool_info(), range(2), 2):
-        assert {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"} == {1}
+def blas_threads(_=None):
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_blas_has_one_thread_beside_ours_and_gets_its_own_back():
+    with serial_blas():  # loads every BLAS
+        pass
+    with ThreadPoolExecutor(1) as thread:  # which ends, and so keeps no hold on the setting
+        original = thread.submit(threadpool_limits, 2, "blas").result()
+    for n_jobs in (1, 2, 1, 3):
+        assert list(map_ordered(blas_threads, range(6), n_jobs)) == [{1}] * 6
+        assert blas_threads() == {2}
+    with original:
+        pass
 
 
 def test_a_killed_process_fails_one_call_and_not_the_next():
