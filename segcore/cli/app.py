@@ -45,7 +45,7 @@ def _prepare_process() -> None:
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # it tidies up aloud after Ctrl-C
     warnings.showwarning = _show_warning
     warnings.filterwarnings("ignore", module="joblib")  # after any error, it warns of unused results
-    gc.set_threshold(100_000)  # by default, collecting takes a sixth of the time to import the libraries
+    gc.set_threshold(10_000)  # by default, collecting takes a sixth of the time to import the libraries
     atexit.register(gc.freeze)  # collecting numba's and SciPy's objects at exit would take 0.3 s
 
 

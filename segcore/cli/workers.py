@@ -18,13 +18,14 @@ def start_early(images: Path, jobs: int) -> None:
     from segcore.read.decode import picture_extensions
     from segcore.read.photos import FilePhoto
 
-    files = (path for path in images.rglob("*") if path.suffix.lower() in picture_extensions())
+    extensions = picture_extensions()
+    files = (path for path in images.rglob("*") if path.suffix.lower() in extensions and path.is_file())
     photos = [FilePhoto(path.parent, path.name) for path in islice(files, processes.MIN_PHOTOS)]
     if size := n_processes(jobs, photos):
         # They inherit this, and so print nothing if Ctrl-C comes while they start.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
-            processes.start(size)
+            processes.pool(size)
         finally:
             signal.signal(signal.SIGINT, handler)
 

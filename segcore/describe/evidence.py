@@ -7,10 +7,8 @@ import numpy as np
 from segcore.describe import network
 from segcore.model.jit import kernel
 
-STEPS_PER_UNIT = 16
 N_HIDDEN = 48
 BATCH_SIZE = 256
-UNIT = np.float32(1 / STEPS_PER_UNIT)
 
 
 @dataclass(frozen=True)
@@ -47,12 +45,12 @@ class Evidence:
     def log_ratios(self, features: np.ndarray) -> np.ndarray:
         """Narrow features (..., n_features) to (n_classes, ...) float32."""
         rows = features.reshape(features[..., 0].size, len(self.hidden_weights))
-        return network.logits_of(*self.flat(), rows, UNIT).reshape(-1, *features.shape[:-1])
+        return network.logits_of(*self.flat(), rows).reshape(-1, *features.shape[:-1])
 
 
 def narrow(features: np.ndarray) -> np.ndarray:
     """Features of about unit scale as int8, in which they are kept."""
-    return to_int8(features, STEPS_PER_UNIT)
+    return to_int8(features, 1 / float(network.UNIT))
 
 
 def to_int8(values: np.ndarray, scale: float = 1) -> np.ndarray:
@@ -75,7 +73,7 @@ def fit_evidence(
         batches = np.hstack(
             [rng.choice(rows, (n_steps, max(1, BATCH_SIZE // len(members)))) for rows in members]
         )
-        network.train(weights, sizes, features, UNIT, labels.astype(np.intp), batches, float(decay))
+        network.train(weights, sizes, features, labels.astype(np.intp), batches, float(decay))
     return Evidence.of(weights, sizes)
 
 

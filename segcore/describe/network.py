@@ -1,7 +1,7 @@
 """Kernels for a network with one hidden layer of rectified units.
 
-Its weights are one flat float32 array, which `layers` divides. `features` (n, n_features) times `unit` are
-the inputs.
+Its weights are one flat float32 array, which `layers` divides. `features` (n, n_features) are int8, and
+times `UNIT` are the inputs.
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ BLOCK = 256
 LEARNING_RATE = 0.01
 _FAST = {"contract", "reassoc", "nnan", "nsz"}
 f32 = np.float32
+UNIT = f32(1 / 16)
 
 Sizes = tuple[int, int, int]
 """The numbers of features, hidden units and classes."""
@@ -28,11 +29,11 @@ def layers(weights: np.ndarray, sizes: Sizes) -> tuple[np.ndarray, np.ndarray, n
 
 
 @kernel
-def logits_of(weights: np.ndarray, sizes: Sizes, features: np.ndarray, unit: np.float32) -> np.ndarray:
+def logits_of(weights: np.ndarray, sizes: Sizes, features: np.ndarray) -> np.ndarray:
     """(n_classes, n), a block of rows at a time so that the hidden layer stays in the cache."""
     logits, rows = np.empty((sizes[2], len(features)), f32), np.arange(len(features))
     for start in range(0, len(features), BLOCK):
-        block = _forward(weights, sizes, features, unit, rows[start : start + BLOCK])[2]
+        block = _forward(weights, sizes, features, rows[start : start + BLOCK])[2]
         for c in range(len(logits)):
             for i in range(block.shape[1]):
                 logits[c, start + i] = block[c, i]
@@ -44,12 +45,11 @@ def gradient_of(
     weights: np.ndarray,
     sizes: Sizes,
     features: np.ndarray,
-    unit: np.float32,
     labels: np.ndarray,
     rows: np.ndarray,
 ) -> np.ndarray:
     """Of the mean cross-entropy of some `rows`, laid out as the weights."""
-    inputs, hidden, logits = _forward(weights, sizes, features, unit, rows)
+    inputs, hidden, logits = _forward(weights, sizes, features, rows)
     gradient, back = np.zeros(len(weights), f32), np.zeros(hidden.shape, f32)
     to_hidden, to_hidden_bias, to_output, to_output_bias = layers(gradient, sizes)
     output = layers(weights, sizes)[2]
@@ -77,7 +77,6 @@ def train(
     weights: np.ndarray,
     sizes: Sizes,
     features: np.ndarray,
-    unit: np.float32,
     labels: np.ndarray,
     batches: np.ndarray,
     decay: float,
@@ -90,7 +89,7 @@ def train(
             f32(rate * (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))),
             f32(rate * decay),
         )
-        gradient = gradient_of(weights, sizes, features, unit, labels, batches[step])
+        gradient = gradient_of(weights, sizes, features, labels, batches[step])
         for k in range(len(weights)):
             mean[k] += f32(0.1) * (gradient[k] - mean[k])
             square[k] += f32(0.01) * (gradient[k] * gradient[k] - square[k])
@@ -99,7 +98,7 @@ def train(
 
 @kernel(fastmath=_FAST)
 def _forward(
-    weights: np.ndarray, sizes: Sizes, features: np.ndarray, unit: np.float32, rows: np.ndarray
+    weights: np.ndarray, sizes: Sizes, features: np.ndarray, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For n rows: the inputs (n, n_features), hidden layer (n, n_hidden) and logits (n_classes, n)."""
     hidden_weights, hidden_bias, output, output_bias = layers(weights, sizes)
@@ -108,7 +107,7 @@ def _forward(
     for i in range(len(rows)):
         row = rows[i]
         for k in range(sizes[0]):
-            inputs[i, k] = unit * f32(features[row, k])
+            inputs[i, k] = UNIT * f32(features[row, k])
     np.dot(inputs, hidden_weights, hidden)
     for i in range(len(rows)):
         for j in range(sizes[1]):

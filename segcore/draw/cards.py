@@ -50,7 +50,7 @@ class Request:
     n_labels: int
 
     def fill(self, segmentation: Segmentation) -> Entry:
-        doubtful = round(float(np.nan_to_num(segmentation.confidence)), 4) < self.bar
+        doubtful = _confidence(segmentation) < self.bar
         large_card = make_card(segmentation, self.index, LARGE_BUDGET) if doubtful else None
         if not self.budget:
             return Entry(large_card)
@@ -70,7 +70,7 @@ def make_card(segmentation: Segmentation, index: int, budget: int) -> Card:
         "name": name if len(name) <= _MAX_NAME else "…" + name[-_MAX_NAME:],
         "aspect": round(segmentation.preview.shape[1] / segmentation.preview.shape[0], 1),
         "v": np.nan_to_num(segmentation.v).astype(float).round(2).tolist(),
-        "confidence": round(float(np.nan_to_num(segmentation.confidence)), 4),
+        "confidence": _confidence(segmentation),
     }
     room = max(budget - len(json.dumps(card)), 1)
     area = max(_MIN_AREA, min(MAX_AREA, (room - _HEADERS) * _PIXELS_PER_CHARACTER))
@@ -80,6 +80,10 @@ def make_card(segmentation: Segmentation, index: int, budget: int) -> Card:
         if length <= room or area <= _MIN_AREA:
             return card | layers
         area *= max(0.4, 0.8 * (room / length) ** 1.5)  # with headers, length falls more slowly than area
+
+
+def _confidence(segmentation: Segmentation) -> float:
+    return round(float(np.nan_to_num(segmentation.confidence)), 4)
 
 
 def _layers(segmentation: Segmentation, area: float) -> dict[str, str]:

@@ -25,8 +25,8 @@ from segcore.model.placers import Boxed, learn_finder, learn_framer, spread_samp
 from segcore.model.progress import tracked
 from segcore.model.records import Posterior, Segmentation, View
 from segcore.model.saved import saved_type
-from segcore.model.sources import OnError, as_sources, attempt_each, probe, readable, swapped
-from segcore.model.stages import Placed, Placing, Stages
+from segcore.model.sources import OnError, as_sources, attempt_each, probe, readable
+from segcore.model.stages import Placed, Placing, Stages, swapped, with_sightings
 from segcore.place.finder import Finder
 from segcore.place.framer import Framer
 from segcore.place.subject import Source
@@ -168,7 +168,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         first = self._readable(first)
         saved, placed = self._learn_first(first, checkpoint)
         if not rest:
-            return swapped(sources, first, placed)
+            return swapped(sources, zip(first, placed, strict=True))
         del placed  # to make room for the next batch
         n_batches = -(-len(rest) // BATCH_SIZE)
         for index in tracked(range(saved.n_batches, n_batches), "Mini-batches", None, self.verbose):
@@ -186,7 +186,8 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         self._adopt(saved)
         if saved.model is None:
             sources = self._placed(sources)
-            saved = self._learn_model(list(map(self._placing.view, sources)), saved, checkpoint)
+            views = [source.sighting.view for source in sources if isinstance(source, Placed)]
+            saved = self._learn_model(views, saved, checkpoint)
             self._write(checkpoint, saved)
             self._adopt(saved)
         return saved, sources
@@ -222,8 +223,9 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
             self.model_: Any = self._update(self.model_, batch)
 
     def _readable(self, sources: list[Source]) -> list[Source]:
-        errors = attempt_each(probe, sources, self.n_jobs)
-        kept = list(readable(sources, (e or s for e, s in zip(errors, sources, strict=True)), self._skip))
+        kept = [
+            source for source, _ in readable(sources, attempt_each(probe, sources, self.n_jobs), self._skip)
+        ]
         if len(kept) < 2:
             reasons = "".join(f" {reason}" for reason in list(self.skipped_.values())[:3])
             raise InputError(
@@ -232,11 +234,12 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         return kept
 
     def _placed(self, sources: list[Source]) -> list[Source]:
-        """The sources, all `Placed`."""
-        others = [source for source in sources if not isinstance(source, Placed)]
-        sightings = self._map_sources(self._placing.sight, others, None)
-        placed = map(Placed.of, others, tracked(sightings, "Placing", len(others), self.verbose))
-        return swapped(sources, others, placed)
+        """The sources, of which all that can be read are now `Placed`."""
+        others, placing = [source for source in sources if not isinstance(source, Placed)], self._placing
+        results = attempt_each(placing.sight, others, self.n_jobs, placing.is_portable)
+        return with_sightings(
+            sources, readable(others, tracked(results, "Placing", len(others), self.verbose), self._skip)
+        )
 
     def _skip(self, photo: Photo, error: InputError) -> None:
         self.skipped_ = {**getattr(self, "skipped_", {}), photo.name: str(error)}
@@ -308,7 +311,7 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         self, function: Callable[[Source], Result], sources: Sequence[Source], on_error: OnError | None
     ) -> Iterator[Result]:
         results = attempt_each(function, sources, self.n_jobs, self._placing.is_portable)
-        return readable(sources, results, on_error)
+        return (result for _, result in readable(sources, results, on_error))
 
     # Files.
 

@@ -3,7 +3,7 @@
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from itertools import chain, islice
 from threading import Lock
@@ -32,8 +32,9 @@ def chunks(items: Sequence[Item], size: int = CHUNK_SIZE) -> list[Sequence[Item]
 
 def n_workers(n_jobs: int | None) -> int:
     """What `n_jobs` stands for, by joblib's rules."""
-    n_jobs = n_jobs or get_active_backend()[1] or 1
-    return 1 if n_jobs == 1 else get_active_backend(prefer="threads")[0].effective_n_jobs(n_jobs)
+    backend = get_active_backend(prefer="threads")[0]
+    n_jobs = n_jobs or get_active_backend()[1] or backend.default_n_jobs
+    return 1 if n_jobs == 1 else backend.effective_n_jobs(n_jobs)
 
 
 def n_processes(n_jobs: int | None, photos: Sequence[Photo]) -> int:
@@ -47,7 +48,7 @@ def map_ordered(
     """`map(function, items)` in parallel. `function` must be pure and picklable."""
     call, size = partial(_call, function), n_workers(n_jobs)
     if _is_remote():
-        return _on_backend(call, items, n_jobs)
+        return _on_backend(Parallel(n_jobs=n_jobs, return_as="generator"), map(delayed(call), items), size)
     return map(call, items) if size == 1 else _on_threads(call, items, size)
 
 
@@ -73,11 +74,8 @@ def map_on_processes(
         finally:
             here.release()
 
-    try:  # each other process has two threads waiting on it, so that its next task is always there
-        yield from chain.from_iterable(_on_threads(run, _batched(items, _PER_TASK), 1 + 2 * size))
-    except BrokenExecutor:
-        processes.stop()
-        raise
+    # Each other process has two threads waiting on it, so that its next task is always there.
+    return chain.from_iterable(_on_threads(run, _batched(items, _PER_TASK), 1 + 2 * size))
 
 
 def beside(
@@ -92,6 +90,7 @@ def beside(
 
 
 def _is_remote() -> bool:
+    """Whether the caller has named a backend whose workers are outside this process."""
     return not _uses_threads("threads")
 
 
@@ -99,13 +98,10 @@ def _uses_threads(prefer: str | None) -> bool:
     return getattr(get_active_backend(prefer=prefer)[0], "uses_threads", False)
 
 
-def _on_backend(
-    call: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
-) -> Iterator[Result]:
-    parallel = Parallel(n_jobs=n_jobs, return_as="generator")
-    # joblib runs ahead of a slow consumer without limit, so it is handed a window of items at a time.
-    for window in _batched(items, 32 * n_workers(n_jobs)):
-        yield from parallel(map(delayed(call), window))
+def _on_backend(parallel: Parallel, tasks: Iterable, size: int) -> Iterator:
+    # joblib runs ahead of a slow consumer without limit, so it is handed a window of tasks at a time.
+    for window in _batched(tasks, 32 * size):
+        yield from parallel(window)
 
 
 def _on_threads(call: Callable[[Item], Result], items: Iterable[Item], size: int) -> Iterator[Result]:

@@ -8,8 +8,7 @@ import numpy as np
 
 from segcore.describe.describers import Projection, choose_describer, fit_projection
 from segcore.model.parallel import map_chunked
-from segcore.model.sources import swapped
-from segcore.model.stages import Placed, Placing, Sighting
+from segcore.model.stages import Placing, Sighting, with_sightings
 from segcore.place.discovery import Discovery
 from segcore.place.finder import Finder
 from segcore.place.framer import Framer, fit_framer
@@ -54,7 +53,7 @@ def learn_finder(
     finder = Discovery(scenes, seed, n_jobs, verbose).run(features, projection, align, flip)
     described = list(zip(sample, scenes, strict=True))
     sightings = map_chunked(partial(_sight, Placing(finder, seed)), described, n_jobs)
-    return finder, swapped(sources, sample, map(Placed.of, sample, sightings))
+    return finder, with_sightings(sources, zip(sample, sightings, strict=True))
 
 
 def spread_sample(sources: Sequence[Source], n: int) -> list[Source]:

@@ -10,7 +10,7 @@ import os
 import signal
 import time
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, Executor
 from contextlib import suppress
 from math import prod
 from threading import Lock, Thread
@@ -45,29 +45,20 @@ def pool_size(n_workers: int, photos: Sequence[Photo]) -> int:
 
 
 def pool(size: int) -> Executor:
-    """It is not joblib's shared one, which any other caller may resize or stop."""
+    """Processes that are running or starting. They are not joblib's, which any caller may resize or stop."""
     with _lock:
-        if size not in _pools:
-            _pools[size] = ProcessPoolExecutor(
-                size,
-                timeout=IDLE_SECONDS,
-                initializer=_settle,
-                initargs=(os.getpid(),),
-                env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-            )
+        with suppress(KeyError, BrokenExecutor):
+            _pools[size].submit(int)
+            return _pools[size]
+        _pools[size] = ProcessPoolExecutor(
+            size,
+            timeout=IDLE_SECONDS,
+            initializer=_settle,
+            initargs=(os.getpid(),),
+            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        )
+        _pools[size].submit(int)
         return _pools[size]
-
-
-def start(size: int) -> None:
-    """Start the processes ahead of their work, and return at once."""
-    pool(size).submit(int)
-
-
-def stop() -> None:
-    """Kill every process. The next call starts new ones."""
-    with _lock:
-        while _pools:
-            _pools.popitem()[1].shutdown(kill_workers=True)
 
 
 def _settle(parent: int) -> None:
@@ -76,13 +67,17 @@ def _settle(parent: int) -> None:
     gc.disable()
     from segcore.model.stages import warm_up
 
-    warm_up()
+    with suppress(OSError):  # a full disk is reported by the first task
+        warm_up()
     gc.freeze()  # the pool collects garbage every second, and need not look through the libraries
     gc.enable()
 
 
 def _follow(parent: int) -> None:
     """End with the parent, even if it was killed."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    if os.name == "nt" and (process := multiprocessing.parent_process()):
+        process.join()
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.5)
     os._exit(1)

@@ -7,6 +7,7 @@ from itertools import tee
 from typing import Any, TypeVar
 
 from segcore.errors import InputError
+from segcore.model.blas import serial_blas
 from segcore.model.parallel import map_on_processes, map_ordered, n_processes
 from segcore.place.subject import Source
 from segcore.read.masks import as_masks
@@ -31,12 +32,6 @@ def as_sources(X: Any, masks: Any = None, boxes: Any = None) -> list[Source]:
     ]
 
 
-def swapped(sources: Sequence[Source], old: Iterable[Source], new: Iterable[Source]) -> list[Source]:
-    """`sources`, with each of `new` in the place of its counterpart in `old`."""
-    by_identity = dict(zip(map(id, old), list(new), strict=True))
-    return [by_identity.get(id(source), source) for source in sources]
-
-
 def attempt_each(
     function: Callable[..., Result],
     sources: Sequence[Source],
@@ -56,16 +51,17 @@ def attempt_each(
     sent, kept = tee(tasks)
     # Another process lacks any decoder that the caller has registered with Pillow.
     results = zip(kept, map_on_processes(attempt, sent, size), strict=True)
-    return (attempt(task) if isinstance(result, InputError) else result for task, result in results)
+    again = serial_blas()(attempt)
+    return (again(task) if isinstance(result, InputError) else result for task, result in results)
 
 
 def readable(
     sources: Sequence[Source], results: Iterable[Result | InputError], on_error: OnError | None
-) -> Iterator[Result]:
-    """The results that are not errors. Those go to `on_error`, or are raised if there is none."""
+) -> Iterator[tuple[Source, Result]]:
+    """Each source with its result. Errors go to `on_error`, or are raised if there is none."""
     for source, result in zip(sources, results, strict=True):
         if not isinstance(result, InputError):
-            yield result
+            yield source, result
         elif on_error is None:
             raise result
         else:
@@ -79,7 +75,7 @@ def _attempt(function: Callable[..., Result], task: tuple) -> Result | InputErro
         try:
             task[0].photo.read(1)
         except InputError as damage:
-            return damage
+            return InputError(str(damage))  # without the traceback, which holds the pixels
         raise
 
 

@@ -1,6 +1,6 @@
 """The stages on either side of a model: from a photo to its view, and from the posterior back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -22,6 +22,10 @@ Result = TypeVar("Result")
 
 PREVIEW_AREA = 200 * 150
 
+# glibc hands freed memory back to the system, only to fault it in again for the next photo, unless it has
+# seen a larger block freed. This one is never touched, and saves a tenth of pcaseg's time.
+np.empty(30_000_000, np.uint8)
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -38,9 +42,16 @@ class Placed(Source):
 
     sighting: Sighting
 
-    @classmethod
-    def of(cls, source: Source, sighting: Sighting) -> "Placed":
-        return cls(source.photo, source.mask, source.box, sighting=sighting)
+
+def with_sightings(sources: Sequence[Source], seen: Iterable[tuple[Source, Sighting]]) -> list[Source]:
+    """`sources`, with those that have been `seen` now `Placed`."""
+    return swapped(sources, ((s, Placed(s.photo, s.mask, s.box, sighting=sighting)) for s, sighting in seen))
+
+
+def swapped(sources: Sequence[Source], pairs: Iterable[tuple[Source, Source]]) -> list[Source]:
+    """`sources`, with the second of each pair in the place of the first."""
+    by_identity = {id(old): new for old, new in pairs}
+    return [by_identity.get(id(source), source) for source in sources]
 
 
 @dataclass(frozen=True)

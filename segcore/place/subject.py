@@ -1,8 +1,7 @@
 """A photo that has been read, with what the user says about it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
 
@@ -40,6 +39,10 @@ class Subject:
     clear: np.ndarray | None
     labels: np.ndarray | None
     box: Box | None
+    _image: Image.Image = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_image", Image.fromarray(self.rgb))
 
     def rgb_on(self, placement: Placement, canvas: Shape) -> np.ndarray:
         """The photo on a canvas: (height, width, 3) uint8."""
@@ -98,10 +101,6 @@ class Subject:
             labels=self.labels_on(placement, canvas),
             seed=int.from_bytes(digest),
         )
-
-    @cached_property
-    def _image(self) -> Image.Image:
-        return Image.fromarray(self.rgb)
 
     def _reduced(self, placement: Placement) -> Placement:
         return placement.resized(self.shape, (self.rgb.shape[0], self.rgb.shape[1]))

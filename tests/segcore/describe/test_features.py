@@ -4,9 +4,9 @@ from skimage.color import rgb2lab
 
 from segcore.describe.colour import banded_odds, colour_bins, colour_odds, to_lab
 from segcore.describe.describers import Picture, choose_describer, describe_texture
-from segcore.describe.evidence import UNIT, Evidence, fit_evidence, narrow
+from segcore.describe.evidence import Evidence, fit_evidence, narrow
 from segcore.describe.gradients import MIRRORED_ORIENTATIONS, orientations
-from segcore.describe.network import gradient_of
+from segcore.describe.network import UNIT, gradient_of
 from segcore.errors import InputError
 
 NOISE = np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8)
@@ -74,7 +74,7 @@ def test_the_network_and_its_gradient_match_plain_numpy():
 
     np.testing.assert_allclose(evidence.log_ratios(features).T, logits(weights), atol=1e-5)
     slopes = [(loss(weights + step) - loss(weights - step)) / 2e-6 for step in 1e-6 * np.eye(len(weights))]
-    gradient = gradient_of(weights, sizes, features, UNIT, labels, np.arange(300))
+    gradient = gradient_of(weights, sizes, features, labels, np.arange(300))
     np.testing.assert_allclose(gradient, slopes, atol=1e-5)
 
 

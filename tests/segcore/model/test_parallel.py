@@ -79,9 +79,11 @@ def test_blas_has_one_thread_beside_ours_and_gets_its_own_back():
 
 
 def test_a_killed_process_fails_one_call_and_not_the_next():
-    os.kill(processes.pool(1).submit(os.getpid).result(), signal.SIGKILL)
+    pid = processes.pool(1).submit(os.getpid).result()
+    results = map_on_processes(time.sleep, [0.01] * 100, 1)
+    os.kill(pid, signal.SIGKILL)
     with pytest.raises(BrokenExecutor):
-        list(map_on_processes(time.sleep, [0.01] * 100, 1))
+        list(results)
     assert list(map_on_processes(time.sleep, [0.01] * 100, 1)) == [None] * 100
 
 

@@ -146,6 +146,15 @@ def test_a_damaged_photo_is_named_and_left_out(tmp_path):
     assert list(fitted.skipped_) == ["torn"]
 
 
+def test_a_photo_that_is_lost_during_the_fit_is_left_out(tmp_path, monkeypatch):
+    Image.fromarray(PIXELS[3]).save(lost := tmp_path / "lost.png")
+    learn = estimator.learn_framer
+    monkeypatch.setattr(estimator, "learn_framer", lambda *arguments: (learn(*arguments), lost.unlink())[0])
+    with pytest.warns(UserWarning, match="lost"):
+        fitted = PCASeg(preset="paper", random_state=0).fit([*PIXELS[:3], lost])
+    assert fitted.model_.shapes.n_shapes == 3
+
+
 def test_a_checkpoint_of_another_fit_is_refused(tmp_path):
     PCASeg(preset="paper", n_latent=1).fit(PIXELS[:3], checkpoint=tmp_path / "fit.npz")
     with pytest.raises(InputError, match="another n_latent"):
