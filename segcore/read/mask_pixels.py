@@ -38,7 +38,7 @@ class MaskPixels:
 
     def codes(self) -> np.ndarray:
         """(height, width): how each pixel looks."""
-        return self.values if self.palette is None else self.palette[self.values]
+        return self.values if self.palette is None else self.palette.take(self.values)
 
 
 def read_mask_pixels(source: Any, name: str) -> MaskPixels:

@@ -5,9 +5,7 @@ arrays may have any one shape, so the flattened pixels of many photos can be sco
 """
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from segcore.errors import InputError
 from segcore.model.records import UNLABELLED
@@ -40,30 +38,47 @@ def part_iou(predicted: np.ndarray, truth: np.ndarray, n_labels: int | None = No
 
 def nmi(predicted: np.ndarray, truth: np.ndarray) -> float:
     """Normalised mutual information, which does not depend on how parts are numbered."""
+    from sklearn.metrics import normalized_mutual_info_score  # takes a second, which `compare` is spared
+
     return float(normalized_mutual_info_score(*_labelled(predicted, truth)))
 
 
 def ari(predicted: np.ndarray, truth: np.ndarray) -> float:
     """Adjusted Rand index, which does not depend on how parts are numbered. Chance is 0."""
+    from sklearn.metrics import adjusted_rand_score
+
     return float(adjusted_rand_score(*_labelled(predicted, truth)))
 
 
 def boundary_f(predicted: np.ndarray, truth: np.ndarray, tolerance: float = 0.008) -> float:
     """F-score of the figures' outlines, which match within `tolerance` of the photo's diagonal."""
     predicted, truth = _same_shape(predicted, truth)
-    known = ~ndimage.binary_dilation(truth == UNLABELLED)
+    known = _eroded(truth != UNLABELLED)
     found, true = _outline(predicted > 0, known), _outline(truth > 0, known)
     if not len(found) or not len(true):
         return float(len(found) == len(true))
     reach = np.ceil(tolerance * np.hypot(*truth.shape))
-    precision = np.mean(KDTree(true).query(found)[0] <= reach)
-    recall = np.mean(KDTree(found).query(true)[0] <= reach)
+    precision, recall = _share_near(found, true, reach), _share_near(true, found, reach)
     return float(2 * precision * recall / (precision + recall)) if precision else 0.0
 
 
 def _outline(figure: np.ndarray, known: np.ndarray) -> np.ndarray:
     """(n, 2) positions of the figure's pixels that touch the ground. The photo's frame is no outline."""
-    return np.argwhere(figure & ~ndimage.binary_erosion(figure, border_value=1) & known)
+    return np.column_stack(np.divmod(np.flatnonzero(figure & ~_eroded(figure) & known), figure.shape[1]))
+
+
+def _eroded(mask: np.ndarray) -> np.ndarray:
+    """`mask` less the pixels with one of their four neighbours outside it. SciPy's erosion is far slower."""
+    inner = mask.copy()
+    for here, there in ((np.s_[1:], np.s_[:-1]), (np.s_[:-1], np.s_[1:])):
+        inner[here] &= mask[there]
+        inner[:, here] &= mask[:, there]
+    return inner
+
+
+def _share_near(points: np.ndarray, others: np.ndarray, reach: float) -> float:
+    tree = KDTree(others, balanced_tree=False, compact_nodes=False)
+    return float(np.mean(tree.query(points, distance_upper_bound=reach + 0.5)[0] <= reach))
 
 
 def _share(count: int | np.integer, total: int | np.integer) -> float:
@@ -73,7 +88,7 @@ def _share(count: int | np.integer, total: int | np.integer) -> float:
 def _labelled(predicted: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     predicted, truth = _same_shape(predicted, truth)
     known = truth != UNLABELLED
-    return predicted[known], truth[known]
+    return (predicted.ravel(), truth.ravel()) if known.all() else (predicted[known], truth[known])
 
 
 def _same_shape(predicted: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

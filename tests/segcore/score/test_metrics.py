@@ -1,5 +1,9 @@
+from statistics import harmonic_mean
+
 import numpy as np
 import pytest
+from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 from segcore.errors import InputError
 from segcore.score.metrics import accuracy, ari, boundary_f, iou, nmi, part_iou
@@ -33,6 +37,16 @@ def test_boundary_f_forgives_a_shift_within_the_tolerance():
     assert boundary_f(square(1), square()) == 1
     assert boundary_f(square(5), square()) == pytest.approx(14 / 36)
     assert boundary_f(square(15), square()) == 0
+
+
+def test_boundary_f_matches_morphology_and_all_distances():
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal((3, 150, 220)), (0, 6, 6))
+    predicted, truth = noise[0] + noise[1] > 0, np.where(noise[2] > 0.06, 255, noise[0] > 0)
+    known = ~ndimage.binary_dilation(truth == 255)
+    outlines = (f & ~ndimage.binary_erosion(f, border_value=1) & known for f in (predicted, truth > 0))
+    near = cdist(*map(np.argwhere, outlines)) <= 3
+    expected = harmonic_mean([near.any(axis=0).mean(), near.any(axis=1).mean()])
+    assert boundary_f(predicted, truth) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("score", [iou, boundary_f])
