@@ -1,6 +1,6 @@
 """The scikit-learn face of FSA."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from functools import partial
 from numbers import Real
@@ -174,13 +174,9 @@ class FSA(Segmenter):
             )
         return Learner(views, settings, highest > 1, self.seed_, self.n_jobs)
 
-    def _update(self, model: Model, views: list[View]) -> Model:
-        highest, n_known = _highest_label(views), model.observer.n_parts if model.observer.part_maps else 1
-        if highest > n_known:
-            raise InputError(
-                f"A mask has part {highest}, which the first batch lacked. Fit with that mask included."
-            )
-        return with_fixed_axes(learning.update(model, views, self._settings(), self.n_jobs).model)
+    def _update(self, model: Model, views: Iterable[View]) -> Model:
+        checked = map(partial(_with_known_parts, model), views)
+        return with_fixed_axes(learning.update(model, checked, self._settings(), self.n_jobs).model)
 
     def _inference(self) -> Callable[[View], Posterior]:
         return partial(inference.infer, self.model_)
@@ -190,6 +186,14 @@ class FSA(Segmenter):
 
     def _sizes(self) -> tuple[int, int]:
         return self.model_.observer.n_parts, len(self.model_.shape.loadings)
+
+
+def _with_known_parts(model: Model, view: View) -> View:
+    if (highest := _highest_label([view])) > (model.observer.n_parts if model.observer.part_maps else 1):
+        raise InputError(
+            f"A mask has part {highest}, which the first batch lacked. Fit with that mask included."
+        )
+    return view
 
 
 def _highest_label(views: list[View]) -> int:

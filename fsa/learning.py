@@ -5,7 +5,7 @@ The constraint's multiplier charges each photo its share of that prior on its ow
 the E-step.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -83,7 +83,7 @@ class Statistics:
         )
 
 
-def prepare(observer: Observer, views: Sequence[View], n_jobs: int | None) -> list[Pixels]:
+def prepare(observer: Observer, views: Iterable[View], n_jobs: int | None) -> list[Pixels]:
     """The views in fixed chunks, anchored. They stay the same for a whole fit."""
     return list(map_ordered(partial(observe, observer, anchored=True), chunks(views), n_jobs))
 
@@ -140,15 +140,16 @@ def step(state: State, batches: Sequence[Pixels], settings: Settings, n_jobs: in
     return m_step(*_sweep_all(state, batches, precision / n_photos, n_jobs), precision, rate=1.0)
 
 
-def update(model: Model, views: Sequence[View], settings: Settings, n_jobs: int | None) -> State:
+def update(model: Model, views: Iterable[View], settings: Settings, n_jobs: int | None) -> State:
     """One step of online EM (Cappé and Moulines, 2009) on new photos, whose chains first settle."""
     precision = prior_precision(model.shape, settings.shrinkage, settings.smoothness)
-    n_photos = min(model.appearance.n_photos, MEMORY) + len(views)
     batches = prepare(model.observer, views, n_jobs)
+    n_new = sum(len(pixels.cells) for pixels in batches)
+    n_photos = min(model.appearance.n_photos, MEMORY) + n_new
     state = first_state(model, batches, n_jobs)
     for _ in range(N_SETTLING_SWEEPS):
         state, statistics = _sweep_all(state, batches, precision / n_photos, n_jobs)
-    return m_step(state, statistics, precision, rate=len(views) / n_photos)
+    return m_step(state, statistics, precision, rate=n_new / n_photos)
 
 
 def release(state: State, batches: Sequence[Pixels], n_jobs: int | None) -> Model:

@@ -1,6 +1,6 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
@@ -124,7 +124,7 @@ class PCASeg(Segmenter):
     def _learner(self, views: list[View]) -> Learner:
         return Learner(views, self._settings(), self.n_jobs)
 
-    def _update(self, model: Model, views: list[View]) -> Model:
+    def _update(self, model: Model, views: Iterable[View]) -> Model:
         return update(model, views, self.n_jobs)
 
     def _inference(self) -> Callable[[View], Posterior]:

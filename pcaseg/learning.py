@@ -1,6 +1,6 @@
 """The iteration over all photos (figure 2.2), in stages if learning is incremental (figure 2.3)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, chain, pairwise
@@ -99,7 +99,7 @@ def learn(views: Sequence[View], settings: Settings, n_jobs: int | None = None) 
 
 def step(state: State, photos: Sequence[Prepared], n_jobs: int | None = None) -> State:
     """One iteration: segment every photo from its guess, and learn the bases from the segmentations."""
-    model, batches = state.model, chunks(_items(state, photos))
+    model, batches = state.model, list(chunks(_items(state, photos)))
     stage, n_stage_iter = (state.stage + 1, 1) if state.ends_stage else (state.stage, state.n_stage_iter + 1)
     if model.settings.colours == "global":
         model = replace(
@@ -114,7 +114,7 @@ def step(state: State, photos: Sequence[Prepared], n_jobs: int | None = None) ->
     return State(model, np.stack(figures), stacked, np.concatenate(likelihoods), history, stage, n_stage_iter)
 
 
-def update(model: Model, views: Sequence[View], n_jobs: int | None = None) -> Model:
+def update(model: Model, views: Iterable[View], n_jobs: int | None = None) -> Model:
     """Segment a further batch with the model, and add what it shows to the bases and the global colours."""
     found, counts = zip(*map_ordered(partial(_observe, model), chunks(views), n_jobs), strict=True)
     with serial_blas():

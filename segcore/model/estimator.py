@@ -3,10 +3,10 @@
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from numbers import Integral
 from pathlib import Path
 from time import monotonic
@@ -36,7 +36,7 @@ from segcore.write.model_file import read_model, write_model
 Result = TypeVar("Result")
 
 BATCH_SIZE = 1000
-"""The most photos that are held on the canvas at once. Any more are learned by mini-batch updates."""
+"""The most photos that are held on the canvas at once. Any more are learned in mini-batches of this size."""
 CHECKPOINT_SECONDS = 5
 
 
@@ -98,8 +98,8 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
         """`seed_` is set by now."""
 
     @abstractmethod
-    def _update(self, model: Any, views: list[View]) -> Any:
-        """The model after one more mini-batch."""
+    def _update(self, model: Any, views: Iterable[View]) -> Any:
+        """The model after one more mini-batch, whose views come one at a time and need not be kept."""
 
     @abstractmethod
     def _inference(self) -> Callable[[View], Posterior]:
@@ -219,8 +219,9 @@ class Segmenter(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
 
     def _learn_batch(self, sources: Sequence[Source]) -> None:
         views = self._map_sources(self._placing.view, sources, self._skip)
-        if batch := list(tracked(views, "Placing", len(sources), self.verbose)):
-            self.model_: Any = self._update(self.model_, batch)
+        views = iter(tracked(views, "Placing", len(sources), self.verbose))
+        if first := next(views, None):
+            self.model_: Any = self._update(self.model_, chain([first], views))
 
     def _readable(self, sources: list[Source]) -> list[Source]:
         kept = [

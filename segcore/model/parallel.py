@@ -25,9 +25,11 @@ _TASKS_AHEAD = 4
 """For each worker. It bounds the results that wait for a slow consumer."""
 
 
-def chunks(items: Sequence[Item], size: int = CHUNK_SIZE) -> list[Sequence[Item]]:
-    """Consecutive slices whose size does not depend on `n_jobs`, so that sums over them do not either."""
-    return [items[start : start + size] for start in range(0, len(items), size)]
+def chunks(items: Iterable[Item], size: int = CHUNK_SIZE) -> Iterator[list[Item]]:
+    """Consecutive runs whose size does not depend on `n_jobs`, so that sums over them do not either."""
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
 
 
 def n_workers(n_jobs: int | None) -> int:
@@ -75,7 +77,7 @@ def map_on_processes(
             here.release()
 
     # Each other process has two threads waiting on it, so that its next task is always there.
-    return chain.from_iterable(_on_threads(run, _batched(items, _PER_TASK), 1 + 2 * size))
+    return chain.from_iterable(_on_threads(run, chunks(items, _PER_TASK), 1 + 2 * size))
 
 
 def beside(
@@ -100,7 +102,7 @@ def _uses_threads(prefer: str | None) -> bool:
 
 def _on_backend(parallel: Parallel, tasks: Iterable, size: int) -> Iterator:
     # joblib runs ahead of a slow consumer without limit, so it is handed a window of tasks at a time.
-    for window in _batched(tasks, 32 * size):
+    for window in chunks(tasks, 32 * size):
         yield from parallel(window)
 
 
@@ -115,12 +117,6 @@ def _on_threads(call: Callable[[Item], Result], items: Iterable[Item], size: int
             yield pending.popleft().result()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-
-
-def _batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def _call(function: Callable[[Item], Result], item: Item) -> Result:
