@@ -33,6 +33,11 @@ def paletted(labels, palette=PALETTE):
     return image
 
 
+def with_own_palette(labels):
+    used = np.unique(labels)
+    return paletted(used.searchsorted(labels).astype(np.uint8), COLOURS[used])
+
+
 def through_files(folder, masks, ending=".png"):
     for index, mask in enumerate(masks):
         picture(mask).save(Path(folder) / f"{index}{ending}")
@@ -71,7 +76,7 @@ PART_FORMS = {
     "colours": (lambda m: COLOURS[m], ".png"),
     "colours on white": (lambda m: np.where(m[..., None], COLOURS[m], np.uint8(255)), ".png"),
     "colours on transparent": (lambda m: np.dstack([COLOURS[m], (m > 0) * np.uint8(100)]), ".png"),
-    "colours with a palette each": (lambda m: picture(COLOURS[m]).quantize(), ".png"),
+    "colours with a palette each": (with_own_palette, ".png"),
     "spread greys": (lambda m: m * 85, ".png"),
     "three times the size": (lambda m: m.repeat(3, 0).repeat(3, 1), ".png"),
 }
