@@ -3,7 +3,7 @@
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from functools import lru_cache, partial
 from itertools import chain, islice
 from threading import Lock
@@ -70,7 +70,7 @@ def map_on_processes(
 
     def run(task: Sequence[Item]) -> list[Result]:
         if not here.acquire(blocking=False):
-            return pool.submit(_call_pickled, pickled, task).result()
+            return submit(pool, _call_pickled, pickled, task).result()
         try:
             return _call(partial(_map_list, function), task)
         finally:
@@ -87,8 +87,20 @@ def beside(
     if n_workers(n_jobs) == 1:
         return first(), second()
     with ThreadPoolExecutor(1) as thread:
-        future = thread.submit(second)
+        future = submit(thread, second)
         return first(), future.result()
+
+
+def submit(executor: Executor, call: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Executors refuse work once the main thread has ended, so a thread that outlives it does its own."""
+    try:
+        return executor.submit(call, *arguments)
+    except BrokenExecutor:
+        raise
+    except RuntimeError:
+        future = Future[Result]()
+    future.set_result(call(*arguments))
+    return future
 
 
 def _is_remote() -> bool:
@@ -109,7 +121,7 @@ def _on_backend(parallel: Parallel, tasks: Iterable, size: int) -> Iterator:
 def _on_threads(call: Callable[[Item], Result], items: Iterable[Item], size: int) -> Iterator[Result]:
     """Without joblib, which looks for results only every 10 ms: that is a tenth of an iteration."""
     threads = ThreadPoolExecutor(size)
-    futures = (threads.submit(call, item) for item in items)
+    futures = (submit(threads, call, item) for item in items)
     try:
         pending = deque(islice(futures, _TASKS_AHEAD * size))
         while pending:

@@ -48,8 +48,7 @@ def pool(size: int) -> Executor:
     """Processes that are running or starting. They are not joblib's, which any caller may resize or stop."""
     with _lock:
         with suppress(KeyError, BrokenExecutor):
-            _pools[size].submit(int)
-            return _pools[size]
+            return _woken(_pools[size])
         _pools[size] = ProcessPoolExecutor(
             size,
             timeout=IDLE_SECONDS,
@@ -57,8 +56,17 @@ def pool(size: int) -> Executor:
             initargs=(os.getpid(),),
             env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         )
-        _pools[size].submit(int)
-        return _pools[size]
+        return _woken(_pools[size])
+
+
+def _woken(executor: Executor) -> Executor:
+    try:
+        executor.submit(int)
+    except BrokenExecutor:
+        raise
+    except RuntimeError:  # the main thread has ended, so nothing else would stop the processes
+        executor.shutdown()
+    return executor
 
 
 def _settle(parent: int) -> None:

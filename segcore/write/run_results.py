@@ -18,7 +18,7 @@ from joblib import cpu_count
 from segcore.draw.report import Report
 from segcore.errors import InputError
 from segcore.model.estimator import Segmenter
-from segcore.model.parallel import n_workers
+from segcore.model.parallel import n_workers, submit
 from segcore.model.progress import tracked
 from segcore.model.sources import attempt_each
 from segcore.place.subject import Source
@@ -73,7 +73,7 @@ class ResultWriter:
             for photo, record in self._remaining(sources[self._n_done :]):
                 for folder, picture in record.pictures.items():
                     path = self.folder / folder / f"{photo.name}.png"
-                    self._pending.append(writers.submit(write_bytes, path, picture))
+                    self._pending.append(submit(writers, write_bytes, path, picture))
                 self._wait(leaving=2 * (n_writers - 1))
                 rows.writerow(record.row)
                 self.report.take(record.entry)

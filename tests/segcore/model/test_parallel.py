@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from itertools import count
@@ -85,6 +87,32 @@ def test_a_killed_process_fails_one_call_and_not_the_next():
     with pytest.raises(BrokenExecutor):
         list(results)
     assert list(map_on_processes(time.sleep, [0.01] * 100, 1)) == [None] * 100
+
+
+OUTLIVING = """
+import sys, threading
+from segcore.model.parallel import beside, map_on_processes, map_ordered
+
+def maps():
+    return [spread(abs, range(200), 2) for spread in (map_ordered, map_on_processes)]
+
+def work():
+    threading.main_thread().join()
+    print([sum(results) for results in begun + maps()], beside(int, float, 2))
+
+begun = maps() if sys.argv[1] == "midway" else []
+for results in begun:
+    next(results)
+threading.Thread(target=work).start()
+"""
+
+
+@pytest.mark.parametrize(("when", "n_maps"), [("before", 2), ("midway", 4)])
+def test_a_thread_goes_on_when_the_main_one_ends(when, n_maps):
+    done = subprocess.run(
+        [sys.executable, "-c", OUTLIVING, when], capture_output=True, text=True, timeout=120
+    )
+    assert (done.stdout, done.stderr) == (f"{[sum(range(200))] * n_maps} (0, 0.0)\n", "")
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
