@@ -57,7 +57,7 @@ def startup(bench: Bench) -> Table:
 
 
 def grabcut(bench: Bench) -> Table:
-    """Weizmann horses from JPEGs to masks and report, beside GrabCut, on one core each.
+    """Weizmann horses from JPEGs to masks and report, beside GrabCut on one core each, then on two.
 
     GrabCut is timed between the commands, on one photo from each twelfth of the range of sizes.
     """
@@ -76,15 +76,16 @@ def grabcut(bench: Bench) -> Table:
     seconds, peer = {}, []
     for turn, (output, command) in enumerate(commands.items()):
         peer += [timed(GrabCut().label, photo, None)[0] for photo in sample[turn::3]]
-        seconds[output] = bench.run(*command, output=output, jobs=1).seconds
+        seconds[output] = [bench.run(*command, output=output, jobs=jobs).seconds for jobs in (1, 2)]
     found = compare([bench.scratch / output for output in commands], horses.masks, horses.photos, n_jobs=-1)
     peer_seconds = np.mean(peer) * len(photos)
-    yield [f"{len(photos)} horses", "Seconds", "Times as fast", "Accuracy (IoU)"]
-    yield [f"OpenCV GrabCut, from {len(peer)} photos", f"{peer_seconds:.0f}", "1", ""]
+    yield [f"{len(photos)} horses", "Accuracy (IoU)", "Seconds", "Times as fast", "Two cores", "Against one"]
+    yield [f"OpenCV GrabCut, from {len(peer)} photos", "", f"{peer_seconds:.0f}", "1", "", ""]
     for index, (output, command) in enumerate(commands.items()):
         cell = format_cell([{measure: scores[index] for measure, scores in found.scores.items()}])
-        ratio = peer_seconds / seconds[output]
-        yield [f"`{command[0]} {command[1]}`", f"{seconds[output]:.1f}", f"{ratio:.1f}", cell]
+        one, two = seconds[output]
+        times = [f"{one:.1f}", f"{peer_seconds / one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
+        yield [f"`{command[0]} {command[1]}`", cell, *times]
 
 
 def features(bench: Bench) -> Table:
