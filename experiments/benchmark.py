@@ -1,6 +1,6 @@
 """Time every feature, through Python and through the command line, and print Markdown.
 
-    python experiments/benchmark.py                   every section, which takes hours
+    python experiments/benchmark.py                   every section, in about 90 minutes
     python experiments/benchmark.py grabcut cores     these sections
     python experiments/benchmark.py --quick           every section on small inputs
 
